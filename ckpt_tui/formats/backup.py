@@ -2,11 +2,12 @@
 
 import base64
 from dataclasses import dataclass
+from typing import get_args
 
 from ckpt_tui.formats.ha import entry_name
 from ckpt_tui.formats.pack import as_text, decode_named, read_pack
 from ckpt_tui.formats.versioned import decoding_versioned, encode_versioned
-from ckpt_tui.model.store import Entry, Store, StoreId
+from ckpt_tui.model.store import Entry, Store, StoreId, StoreKind
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ def encode_backup(store: Store) -> bytes:
 
 def decode_backup(data: bytes) -> Backup:
     with decoding_versioned("backup", 1, data) as fields:
-        store = StoreId(**fields["store"])
+        store = StoreId(*(fields["store"][name] for name in StoreId._fields))
+        # The kind decides how values are decoded.
+        if store.kind not in get_args(StoreKind) or not all(isinstance(s, str) for s in store):
+            raise ValueError
         pack = read_pack(
             store.kind, {key: base64.b64decode(v) for key, v in fields["pack"].items()}
         )

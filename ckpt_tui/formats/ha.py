@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import re
 from datetime import datetime
 from functools import lru_cache
@@ -67,6 +68,8 @@ def decode_lease_expiry(annotation: str) -> float | Unknown:
             return 0.0
         length = lease["leaseDuration"]  # seconds in Flink 1.x, "PT15S" in 2.x
         seconds = parse_duration(length) if isinstance(length, str) else float(length)
+        if not math.isfinite(seconds):  # NaN would read as a leader that is gone
+            raise ValueError
         return datetime.fromisoformat(lease["renewTime"]).timestamp() + seconds
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         return Unknown("The leader's lease cannot be decoded")

@@ -6,6 +6,7 @@ from ckpt_tui.formats.versioned import decoding_versioned, encode_versioned
 
 MANIFEST = "_ckpt-tui-fetch.json"
 MAX_MANIFEST_BYTES = 2**16
+_END_OF_TIME = 2**63 / 1000  # Flink's clock is a long, in milliseconds
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,12 @@ def encode_manifest(manifest: Manifest) -> bytes:
 
 def decode_manifest(data: bytes) -> Manifest:
     with decoding_versioned("fetch", 1, data) as fields:
+        if not abs(completed_at := float(fields["completed_at"])) <= _END_OF_TIME:
+            raise ValueError
         return Manifest(
             str(fields["source"]),
             int(fields["checkpoint_id"]),
-            float(fields["completed_at"]),
+            completed_at,
             str(fields["seen_as"]),
             fields["copied"] is not False,
         )

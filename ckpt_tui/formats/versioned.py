@@ -1,6 +1,7 @@
 """The envelope of every JSON file that ckpt-tui stores: a format name and a version."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -17,13 +18,26 @@ def encode_versioned(name: str, version: int, fields: Mapping[str, object]) -> b
 def decoding_versioned(name: str, version: int, data: bytes) -> Iterator[Any]:
     """Gives the document. A field that the body finds absent or malformed is a FormatError."""
     try:
-        document = json.loads(data)  # which also reads a BOM and UTF-16
-        if document["format"] != f"ckpt-tui-{name}":
-            raise ValueError
+        # Given bytes, this also reads a BOM and UTF-16.
+        document = json.loads(data, parse_float=_finite, parse_constant=_finite)
+        if not isinstance(document, dict) or document.get("format") != f"ckpt-tui-{name}":
+            raise FormatError(f"It is not a ckpt-tui {name} file")
         if document["version"] > version:
             raise Unsupported(
                 f"It is version {document['version']} of the {name} format", "Upgrade ckpt-tui."
             )
         yield document
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise FormatError(f"It is not a whole ckpt-tui {name} file") from None
+        return
+    except json.JSONDecodeError as error:
+        cause = f"line {error.lineno} is not valid JSON ({error.msg})"
+    except KeyError as error:
+        cause = f"it has no field {error}"
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+        cause = "a field has a value of the wrong kind"
+    raise FormatError(f"It is not a whole ckpt-tui {name} file: {cause}")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError
+    return number
