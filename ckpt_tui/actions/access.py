@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ckpt_tui.model.errors import Refused
 from ckpt_tui.model.location import Location
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.model.store import Store
 from ckpt_tui.model.threads import IMPORTING
 from ckpt_tui.sources.local import LocalStorage
@@ -11,6 +12,7 @@ from ckpt_tui.sources.world import World
 from ckpt_tui.sources.writers.ha import StoreWriter
 from ckpt_tui.sources.writers.kube import ConfigMapWriter
 from ckpt_tui.sources.writers.local import LocalWriter
+from ckpt_tui.sources.writers.rest import JobWriter
 from ckpt_tui.sources.writers.storage import StorageWriter
 from ckpt_tui.survey.targets import ZkTarget, store_target
 
@@ -32,15 +34,21 @@ class Access:
             return ZooKeeperWriter(self.world.zookeeper(target.hosts))
         return ConfigMapWriter(self.world.kubernetes())
 
+    def job_writer(self, address: RestAddress) -> JobWriter:
+        self.require_writable()
+        return JobWriter(self.world.rest(address))
+
     def deleter(self, root: Location) -> StorageWriter:
         self.require_writable()
         return self.destination(root)
 
     def require_writable(self) -> None:
         if not self.writable:
-            raise Refused(
-                "This is read-only", "Add --write to the dashboard, or --apply to a command."
+            context = self.world.settings.context
+            which = (
+                f"Context {context}" if context and self.world.settings.write is False else "This"
             )
+            raise Refused(f"{which} is read-only", "To change something all the same, add --write.")
 
     def destination(self, root: Location) -> StorageWriter:
         """For a new copy. It changes nothing that Flink has, so it needs no permission."""

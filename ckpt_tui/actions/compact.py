@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from ckpt_tui.actions.store_plan import StorePlan, require_verified
 from ckpt_tui.analysis.capacity import capacity_of
-from ckpt_tui.analysis.findings.store import FILLING
 from ckpt_tui.analysis.packing import after, packing
 from ckpt_tui.analysis.vitals import vitals_of
 from ckpt_tui.formats.pack import Codec
@@ -14,6 +13,7 @@ from ckpt_tui.model.errors import Refused
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, section
+from ckpt_tui.model.settings import Thresholds
 from ckpt_tui.model.store import Store
 from ckpt_tui.sources.world import World
 
@@ -65,7 +65,7 @@ def has_gain(job: Job, store: Store) -> bool:
     capacity, retained = capacity_of(store), vitals_of(job).num_retained
     if retained is not None:
         return retained > capacity.max_retained or capacity.room == 0
-    return capacity.tightest.fraction >= FILLING
+    return capacity.tightest.fraction >= Thresholds.store_filling
 
 
 def _cure(job: Job, store: Store, result: Store) -> list[Line]:

@@ -69,3 +69,10 @@ class Journal:
         with _on_disk(self.file.parent):
             # The newline goes first, so that a line that a kill cut short spoils no other.
             _write(self.file, "ab", b"\n" + json.dumps(line).encode())
+
+
+def save_report(folder: Path, markdown: str) -> Path:
+    stamp = text.timestamp(time.time()).replace(":", "")
+    with _on_disk(folder):
+        _write(file := folder / f"incident-{stamp}.md", "wb", markdown.encode())
+    return file

@@ -1,17 +1,43 @@
 """A job's figures in words, the same on the dashboard and on the command line."""
 
-from ckpt_tui.analysis.health import Assessment
+from collections import Counter
+from collections.abc import Sequence
+
+from ckpt_tui.analysis.health import WORST_FIRST, Assessment
 from ckpt_tui.analysis.vitals import LastCheckpoint, Vitals
 from ckpt_tui.model import text
-from ckpt_tui.model.job import BrokenPointer, Followed, Snapshot
+from ckpt_tui.model.job import BrokenPointer, Followed, Snapshot, SourceState
 from ckpt_tui.model.known import Unknown
+from ckpt_tui.model.report import Line
 from ckpt_tui.model.store import Entry
 
 Fact = tuple[str, str]
 
+_STOPS_A_RESTART = {
+    "checkpoint-broken": "its newest checkpoint is broken",
+    "entry-blocks-recovery": "an HA entry stops the JobManager from starting",
+    "entry-undecodable": "an HA entry cannot be decoded",
+    "only-packed-entries": "it would start with empty state",
+    "union-state-too-large": "its union state does not fit in an RPC frame",
+    "metadata-unreadable": "its newest _metadata cannot be read",
+    "deployment-failed": "the operator cannot bring it back by itself",
+}
+
 
 def _unknown(unknown: Unknown) -> str:
     return f"unknown: {unknown.reason[0].lower()}{unknown.reason[1:]}"
+
+
+def fleet_summary(assessments: Sequence[Assessment]) -> str:
+    counts = Counter(assessment.health for assessment in assessments)
+    parts = ", ".join(f"{counts[health]:,} {health}" for health in WORST_FIRST if counts[health])
+    return f"{text.plural(len(assessments), 'job')}: {parts}"
+
+
+def source_state(source: SourceState, now: float) -> str:
+    if source.at is None:
+        return f"{source.name}: {'no answer' if source.error else 'connecting'}"
+    return f"{source.name}: {'lost, last ' * bool(source.error)}read {text.age(source.at, now)} ago"
 
 
 def job_facts(assessment: Assessment, now: float) -> list[Fact]:
@@ -31,9 +57,35 @@ def job_facts(assessment: Assessment, now: float) -> list[Fact]:
         limit = vitals.capacity.tightest
         room = f"room for {limit.room:,} more" if limit.room else "no room"
         facts.append(("Store", f"{text.entries(vitals.capacity.entries)}, {limit}, {room}"))
+    if job.deployment and job.deployment.suspended:
+        facts.append(("Deployment", "suspended"))
     if job.directory:
         facts.append(("Directory", str(job.directory)))
     return facts
+
+
+def restart_verdict(assessment: Assessment, now: float) -> Line:
+    """The first question on call. Silencing a finding does not make a restart safe."""
+    job, last = assessment.job, assessment.vitals.last_checkpoint
+    findings = (*assessment.findings, *(finding for finding, _ in assessment.silenced))
+    stops = [f for f in findings if f.code in _STOPS_A_RESTART and f.severity != "info"]
+    rewind = f"rewinds {text.age(last.at, now)}" if isinstance(last, LastCheckpoint) else ""
+    if stops:
+        verdict = "NOT SAFE" if stops[0].severity == "critical" else "May not be safe"
+        also = f" It also {rewind}." if rewind else ""
+        return Line(
+            "Restart", f"{verdict}: {_STOPS_A_RESTART[stops[0].code]}.{also}", stops[0].severity
+        )
+    if last is None:
+        return Line(
+            "Restart", "It has no checkpoint yet, so it would lose all progress.", "warning"
+        )
+    unchecked = any(finding.code == "pointers-unknown" for finding in findings)
+    sound = job.checked and job.checked.verdict == "restorable"
+    if not sound or not rewind or unchecked or job.blind or job.out_of_date:
+        return Line("Restart", "Unknown: its last checkpoint has not been verified.", "unknown")
+    by_path = "" if job.store else ", and needs a restore path"
+    return Line("Restart", f"Its last checkpoint has its files. A restart {rewind}{by_path}.")
 
 
 def _is_broken(assessment: Assessment) -> bool:

@@ -1,13 +1,16 @@
 """A job with all that follows from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Literal, get_args
 
 from ckpt_tui.analysis.findings import findings_of
+from ckpt_tui.analysis.findings.case import Case
 from ckpt_tui.analysis.vitals import LastCheckpoint, Vitals, vitals_of
 from ckpt_tui.model.finding import Finding
 from ckpt_tui.model.job import Job
+from ckpt_tui.model.settings import Settings, Silence
 
 Health = Literal["critical", "warning", "unknown", "ok", "ended"]
 WORST_FIRST: tuple[Health, ...] = get_args(Health)
@@ -18,17 +21,30 @@ class Assessment:
     job: Job
     vitals: Vitals
     findings: tuple[Finding, ...]
+    silenced: tuple[tuple[Finding, Silence], ...]
     health: Health
 
 
-def assess(job: Job, now: float) -> Assessment:
+def assess(job: Job, now: float, settings: Settings) -> Assessment:
     vitals = vitals_of(job)
-    findings = findings_of(job, vitals, now)
-    return Assessment(job, vitals, findings, _health(job, vitals, findings))
+    found = findings_of(Case(job, vitals, now, settings.thresholds))
+    judged = [(finding, _silence(finding, job, settings.silences, now)) for finding in found]
+    findings = tuple(finding for finding, silence in judged if not silence)
+    silenced = tuple((finding, silence) for finding, silence in judged if silence)
+    return Assessment(job, vitals, findings, silenced, _health(job, vitals, findings))
 
 
 def worst_first(assessments: Iterable[Assessment]) -> list[Assessment]:
     return sorted(assessments, key=lambda a: (WORST_FIRST.index(a.health), a.job.title, a.job.key))
+
+
+def _silence(finding: Finding, job: Job, silences: Sequence[Silence], now: float) -> Silence | None:
+    for silence in silences:
+        if silence.code == finding.code and (silence.until is None or now < silence.until):
+            names = filter(None, (job.cluster, job.name, job.title, job.job_id))
+            if any(fnmatchcase(name, silence.job) for name in names):
+                return silence
+    return None
 
 
 def _health(job: Job, vitals: Vitals, findings: tuple[Finding, ...]) -> Health:
@@ -40,8 +56,10 @@ def _health(job: Job, vitals: Vitals, findings: tuple[Finding, ...]) -> Health:
         return "unknown"
     if "warning" in severities:
         return "warning"
-    if job.live_rest and job.live_rest.ended:
+    suspended = job.deployment and job.deployment.suspended and vitals.live is False
+    if job.idle or suspended or (job.live_rest and job.live_rest.ended):
         return "ended"
-    if vitals.live is True and isinstance(vitals.last_checkpoint, LastCheckpoint):
-        return "ok"
-    return "unknown"
+    if job.checking or job.out_of_date or vitals.live is not True:
+        return "unknown"
+    takes_none = job.live_rest and job.live_rest.state == "RUNNING" and not job.live_rest.interval
+    return "ok" if takes_none or isinstance(vitals.last_checkpoint, LastCheckpoint) else "unknown"

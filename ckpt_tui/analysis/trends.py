@@ -17,6 +17,7 @@ class Trends:
     store_size: tuple[Point, ...] = ()
     state_size: tuple[Point, ...] = ()
     metadata_size: tuple[Point, ...] = ()
+    backlog: tuple[Point, ...] = ()
 
 
 def state_sizes(job: Job) -> dict[int, Point]:

@@ -1,6 +1,6 @@
 """The outcome of a restore dry-run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -42,10 +42,17 @@ class Verification:
     snapshot: Snapshot | None = None
     through_pointer: bool = False
     metadata: Metadata | None = field(default=None, repr=False)
-    files: int = 0
-    file_bytes: int = 0
+    needs: Mapping[Location, int] = field(default_factory=dict, repr=False)
     superseded: bool = False
     speed: ReadSpeed | None = None
+
+    @property
+    def files(self) -> int:
+        return len(self.needs)
+
+    @property
+    def file_bytes(self) -> int:
+        return sum(self.needs.values())
 
     @property
     def verdict(self) -> Verdict:

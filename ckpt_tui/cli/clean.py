@@ -1,12 +1,12 @@
 from collections.abc import Sequence
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ckpt_tui.actions import clean as cleaning
-from ckpt_tui.actions.access import Access
 from ckpt_tui.analysis.cleaning.plan import PARTS, CleanPlan
 from ckpt_tui.analysis.cleaning.report import clean_report, hidden_bytes, question
 from ckpt_tui.cli import options
@@ -16,14 +16,14 @@ from ckpt_tui.cli.verify import verification_json
 from ckpt_tui.formats.plan import SavedPlan, decode_plan, encode_plan
 from ckpt_tui.model.cleaning import CleanOptions
 from ckpt_tui.model.errors import FormatError, Refused, UsageError
-from ckpt_tui.model.location import Location, PathMap
-from ckpt_tui.sources.world import World
+from ckpt_tui.model.location import Location
+from ckpt_tui.sources.settings import load_context, overridden
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.targets import PipedTarget, parse_target
+from ckpt_tui.survey.targets import PipedTarget
 
 
 @click.command()
-@options.targets_argument(required=False)
+@options.targets_argument()
 @click.option(
     "--min-age", type=options.DURATION, help="Nothing younger is deleted.  [default: 24h]"
 )
@@ -53,7 +53,7 @@ from ckpt_tui.survey.targets import PipedTarget, parse_target
 )
 @options.apply_options
 @options.json_option
-@options.with_survey
+@options.with_optional_survey
 def clean(
     survey: Survey,
     min_age: float | None,
@@ -88,20 +88,25 @@ def clean(
         if not survey.targets:
             raise UsageError("No target is named", "Name a folder of checkpoints, or use --plan.")
         return _clean(survey, settings, None, save, apply, yes, as_json)
-    if (
-        survey.targets
-        or survey.world.paths.rules
-        or survey.world.kube_context
-        or settings != CleanOptions()
-    ):
+    given = click.get_current_context().get_parameter_source
+    flags = (given(name) for name in ("maps", "kube_context", "context"))
+    if survey.targets or ParameterSource.COMMANDLINE in flags or settings != CleanOptions():
         raise UsageError("--plan brings its own targets and options", "Leave the others out.")
     try:
         saved = decode_plan(plan_file.read_bytes())
     except FormatError as error:
         raise Refused(f"Cannot read {plan_file}. {error.cause}", error.next_step) from None
-    with closing(World(PathMap.parse(saved.maps), saved.kube_context)) as world:
-        survey = Survey(world, [parse_target(target) for target in saved.targets])
-        return _clean(survey, saved.options, saved, save, apply, yes, as_json)
+    return _clean(_as_saved(saved), saved.options, saved, save, apply, yes, as_json)
+
+
+def _as_saved(saved: SavedPlan) -> Survey:
+    """Only the plan says where things are. Its context adds the credentials."""
+    flags = click.get_current_context().params
+    context = replace(load_context(saved.context or "none"), maps=(), kube_context=None)
+    given = {name: flags[name] for name in ("max_rps", "write")}
+    return options.open_survey(
+        overridden(context, saved.targets, saved.maps, kube_context=saved.kube_context, **given)
+    )
 
 
 def _clean(
@@ -127,9 +132,8 @@ def _clean(
     result: dict[str, Any] = {"applied": False}
     code = Exit.UNKNOWN if plan.refused else Exit.FINE
     if apply and plan.delete:
-        confirm(question(plan), yes)
+        access = confirm(survey.world, question(plan), yes)
         with reporting() as progress:
-            access = Access(survey.world, writable=True)
             cleaned = cleaning.clean(access, survey, settings, plan.delete, progress)
         report, plan, result = (
             cleaning.cleaned_report(cleaned),
@@ -149,7 +153,12 @@ def _save(file: Path, survey: Survey, settings: CleanOptions, plan: CleanPlan) -
     world = survey.world
     maps = tuple(f"{source.uri}={target.uri}" for source, target in world.paths.rules)
     saved = SavedPlan(
-        tuple(map(str, survey.targets)), maps, world.kube_context, settings, tuple(plan.delete)
+        tuple(map(str, survey.targets)),
+        maps,
+        world.settings.kube_context,
+        settings,
+        tuple(plan.delete),
+        world.settings.context,
     )
     file.write_bytes(encode_plan(saved))
     tell(f"Saved. To apply it: ckpt-tui clean --plan {file} --apply")

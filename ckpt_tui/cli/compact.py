@@ -1,17 +1,15 @@
-import json
 import signal
 import time
 from contextlib import suppress
 
 import click
 
-from ckpt_tui.actions.access import Access
 from ckpt_tui.actions.compact import DEFAULT_KEEP, Compaction, has_gain
 from ckpt_tui.actions.repair import Repair
 from ckpt_tui.actions.watch import Watcher, WatchOptions
 from ckpt_tui.cli import options
 from ckpt_tui.cli.confirm import confirm
-from ckpt_tui.cli.output import Exit, reporting, show, tell
+from ckpt_tui.cli.output import Exit, reporting, show, show_json, tell
 from ckpt_tui.cli.store_changes import change_stores
 from ckpt_tui.formats.pack import Codec
 from ckpt_tui.model import text
@@ -55,7 +53,7 @@ from ckpt_tui.survey.targets import HaTarget
 @options.apply_options
 @options.job_option
 @options.json_option
-@options.with_survey
+@options.with_named_survey
 def compact(
     survey: Survey,
     keep: int,
@@ -97,17 +95,18 @@ def _watch(survey: Survey, settings: WatchOptions, yes: bool, as_json: bool) -> 
     def log(event: str, target: str, details: dict[str, object]) -> None:
         at = text.timestamp(time.time())
         if as_json:
-            click.echo(json.dumps({"at": at, "event": event, "target": target} | details))
+            show_json({"at": at, "event": event, "target": target} | details, indent=None)
         else:
             show(" ".join([at, event, target, *(f"{k}={v}" for k, v in details.items())]))
 
     if not (stores := " ".join(str(t) for t in survey.targets if isinstance(t, HaTarget))):
         raise UsageError("--watch needs a live store", "Name one as k8s:// or zk://.")
-    confirm(f"Keep {stores} under {settings.threshold:.0%}, and delete leaked pointer files.", yes)
+    question = f"Keep {stores} under {settings.threshold:.0%}, and delete leaked pointer files."
+    access = confirm(survey.world, question, yes)
     progress = Progress()
     signal.signal(signal.SIGTERM, lambda *_: progress.cancel())
     log("started", stores, {"threshold": settings.threshold, "keep": settings.compaction.keep})
     with suppress(Cancelled, KeyboardInterrupt):
-        Watcher(Access(survey.world, writable=True), survey, settings, log).run(progress)
+        Watcher(access, survey, settings, log).run(progress)
     log("stopped", stores, {})
     return Exit.FINE

@@ -28,28 +28,24 @@ _PRICE = options.Number(0, 1000)
 
 
 @click.command()
-@options.targets_argument("[TARGET...]", required=False)
+@options.targets_argument()
 @click.option("--jobs", type=click.IntRange(1, 10**6), help="How many such jobs.  [default: 1]")
 @click.option("--interval", type=options.DURATION, help="Between checkpoints.")
 @click.option("--files", type=options.Number(0, 1e9), help="That each checkpoint creates.")
 @click.option(
     "--connector", type=click.Choice(CONNECTORS), help="[default: presto, or as the scheme says]"
 )
-@click.option(
-    "--price-write", type=_PRICE, default=Prices.write, help="Dollars for 1,000 PUT or LIST."
-)
-@click.option(
-    "--price-read", type=_PRICE, default=Prices.read, help="Dollars for 1,000 GET or HEAD."
-)
-@click.option("--price-storage", type=_PRICE, default=Prices.storage, help="Dollars a GB-month.")
+@click.option("--price-write", type=_PRICE, help="Dollars for 1,000 PUT or LIST.")
+@click.option("--price-read", type=_PRICE, help="Dollars for 1,000 GET or HEAD.")
+@click.option("--price-storage", type=_PRICE, help="Dollars a GB-month.")
 @options.job_option
 @options.json_option
-@options.with_survey
+@options.with_optional_survey
 def cost(
     survey: Survey,
-    price_write: float,
-    price_read: float,
-    price_storage: float,
+    price_write: float | None,
+    price_read: float | None,
+    price_storage: float | None,
     job: str | None,
     as_json: bool,
     **flags: Any,
@@ -79,7 +75,10 @@ def cost(
         raise UsageError(
             "There is nothing to go by", "Name a target, or give --interval and --files."
         )
-    prices = Prices(price_write, price_read, price_storage)
+    typed = {"write": price_write, "read": price_read, "storage": price_storage}
+    prices = replace(
+        Prices(**survey.world.settings.prices), **{k: v for k, v in typed.items() if v is not None}
+    )
     if as_json:
         show_json(_as_json(workloads, unknown, prices))
     else:

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import click
 
-from ckpt_tui.cli.options import json_option, targets_argument, with_survey
+from ckpt_tui.cli.options import json_option, targets_argument, with_survey, write_option
 from ckpt_tui.cli.output import Exit
 from ckpt_tui.cli.status import report_status
 from ckpt_tui.model.errors import UsageError
@@ -16,17 +16,21 @@ from ckpt_tui.survey.survey import Survey
 
 @click.command()
 @targets_argument()
-@click.option("--write", is_flag=True, help="Allow the actions that change things.")
+@write_option("Allow the actions that change things.")
 @json_option
 @with_survey
-def dashboard(survey: Survey, write: bool, as_json: bool) -> Exit:
+def dashboard(survey: Survey, as_json: bool) -> Exit:
     """Open the dashboard. This is the default command.
 
     With --json, print what `status --json` prints.
 
     Example: ckpt-tui k8s://default/orders --map file:/flink-data=/mnt/flink-data
     """
-    return report_status(survey, as_json) if as_json else _open(survey, write)
+    return (
+        report_status(survey, as_json)
+        if as_json
+        else _open(survey, bool(survey.world.settings.write))
+    )
 
 
 @click.command()
@@ -50,6 +54,7 @@ def _open(survey: Survey, write: bool, simulated: bool = False) -> Exit:
     monitor = Monitor(Survey(survey.world, survey.targets, survey.follow, live=True))
     app = Dashboard(monitor, write, simulated)
     app.run()
+    monitor.history.write()
     return Exit.UNKNOWN if app.return_code else Exit.FINE
 
 

@@ -13,7 +13,7 @@ from ckpt_tui.survey.survey import Survey
 
 
 @click.command()
-@options.targets_argument("SNAPSHOT [TARGET...]")
+@options.targets_argument("SNAPSHOT [TARGET...]", required=True)
 @click.argument("dest")
 @click.option("--as", "seen_as", metavar="URI", help="Where Flink will see DEST, if elsewhere.")
 @click.option(

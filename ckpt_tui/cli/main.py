@@ -9,48 +9,66 @@ from typing import Any
 
 import click
 
+from ckpt_tui.actions.trigger import SnapshotFailed
 from ckpt_tui.cli.clean import clean
 from ckpt_tui.cli.compact import compact
+from ckpt_tui.cli.contexts import contexts
 from ckpt_tui.cli.cost import cost
 from ckpt_tui.cli.dashboard import dashboard, demo
 from ckpt_tui.cli.fetch import fetch
 from ckpt_tui.cli.inspect import inspect
 from ckpt_tui.cli.latest import latest
 from ckpt_tui.cli.output import Exit, tell
+from ckpt_tui.cli.report import report
 from ckpt_tui.cli.simulate import simulate
 from ckpt_tui.cli.status import status
+from ckpt_tui.cli.trigger import checkpoint, savepoint
 from ckpt_tui.cli.unpack import unpack
 from ckpt_tui.cli.uploads import uploads
 from ckpt_tui.cli.verify import verify
 from ckpt_tui.cli.why import why
 from ckpt_tui.model.crash import crash_report
 from ckpt_tui.model.errors import Cancelled, CkptError, FormatError, Unsupported, UsageError
+from ckpt_tui.sources.settings import load_context
 from ckpt_tui.survey.select import NoMetadata
 
 COMMANDS = (
     dashboard,
     demo,
     status,
+    report,
     inspect,
     verify,
     latest,
     why,
     fetch,
+    savepoint,
+    checkpoint,
     compact,
     unpack,
     clean,
     uploads,
     simulate,
     cost,
+    contexts,
 )
 
 
 def exit_code(error: CkptError) -> Exit:
     if isinstance(error, UsageError):
         return Exit.USAGE
-    if isinstance(error, FormatError | NoMetadata) and not isinstance(error, Unsupported):
+    if isinstance(error, FormatError | NoMetadata | SnapshotFailed) and not isinstance(
+        error, Unsupported
+    ):
         return Exit.PROBLEM
     return Exit.UNKNOWN
+
+
+def _has_default_targets() -> bool:
+    try:
+        return bool(load_context(os.environ.get("CKPT_TUI_CONTEXT")).targets)
+    except UsageError:
+        return True  # so that the dashboard says what is wrong
 
 
 class _Commands(click.Group):
@@ -58,11 +76,18 @@ class _Commands(click.Group):
         ctx.meta["arguments"] = [*args]
         if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
             close = difflib.get_close_matches(args[0], self.commands, 1, 0.7)
-            if close and not os.path.exists(args[0]) and not ctx.resilient_parsing:
+            if (
+                close
+                and not os.path.exists(args[0])
+                and args[0][:1] != "-"
+                and not ctx.resilient_parsing
+            ):
                 ctx.fail(f"There is no such command or path. Did you mean '{close[0]}'?")
             if late := self.commands.keys() & args[1:] if args[0].startswith("--") else None:
                 ctx.fail(f"Options follow the command: ckpt-tui {late.pop()} {args[0]} ...")
             args = ["dashboard", *args]
+        elif not args and not ctx.resilient_parsing and _has_default_targets():
+            args = ["dashboard"]
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

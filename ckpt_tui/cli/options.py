@@ -6,14 +6,18 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import click
+from click.core import ParameterSource
 
 from ckpt_tui.formats.config import parse_duration, parse_size
 from ckpt_tui.formats.documents import MAX_BYTES
 from ckpt_tui.model.errors import UsageError
-from ckpt_tui.model.location import Location, PathMap
+from ckpt_tui.model.location import Location
+from ckpt_tui.model.settings import Settings
+from ckpt_tui.sources.settings import load_context, overridden, read_contexts
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.survey import Survey
 from ckpt_tui.survey.targets import PathTarget, PipedTarget, Target, parse_target
@@ -47,35 +51,76 @@ def _piped(name: str, stream: BinaryIO) -> PipedTarget:
 
 
 def targets_argument(
-    metavar: str = "TARGET...", required: bool = True
+    metavar: str = "[TARGET...]", required: bool = False
 ) -> Callable[[Command], Command]:
     return click.argument("targets", nargs=-1, required=required, metavar=metavar)
 
 
-def with_survey(command: Command) -> Command:
+def _context_names(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    try:
+        return [name for name in read_contexts().by_name if name.startswith(typed)]
+    except UsageError:
+        return []
+
+
+def _with_survey(command: Command, implicit: bool, required: bool) -> Command:
     """Turns `targets` and the options that say how to read them into a `survey`."""
 
+    @click.option(
+        "--context",
+        metavar="NAME",
+        envvar="CKPT_TUI_CONTEXT",
+        shell_complete=_context_names,
+        help="Targets and settings from the config file.",
+    )
     @click.option(
         "--map", "maps", multiple=True, metavar="FROM=TO", help="What is recorded as FROM is at TO."
     )
     @click.option("--no-follow", is_flag=True, help="Read the named targets only.")
-    @click.option("--kube-context", metavar="NAME", help="In place of the current context.")
+    @click.option(
+        "--kube-context",
+        metavar="NAME",
+        envvar="CKPT_TUI_KUBE_CONTEXT",
+        help="In place of the kubeconfig's current one.",
+    )
+    @click.option(
+        "--max-rps",
+        type=Number(1),
+        metavar="N",
+        envvar="CKPT_TUI_MAX_RPS",
+        help="Send at most this many requests a second.",
+    )
     @functools.wraps(command)
     def wrapper(
         targets: Sequence[str],
+        context: str | None,
         maps: Sequence[str],
         no_follow: bool,
-        kube_context: str | None,
         **options: Any,
     ) -> Any:
-        world = World(PathMap.parse(maps), kube_context)
-        click.get_current_context().call_on_close(world.close)
-        survey = Survey(
-            world, [read_target(text) for text in dict.fromkeys(targets)], not no_follow
-        )
+        ctx, chosen = click.get_current_context(), load_context(context)
+        if not implicit and ctx.get_parameter_source("context") != ParameterSource.COMMANDLINE:
+            chosen = replace(chosen, targets=())
+        given = {name: options.pop(name, None) for name in ("kube_context", "max_rps", "write")}
+        survey = open_survey(overridden(chosen, targets, maps, **given), not no_follow)
+        if required and not survey.targets:
+            raise UsageError("No target is named", "Name one, such as k8s://, or a --context.")
         return command(survey=survey, **options)
 
     return wrapper
+
+
+with_survey = functools.partial(_with_survey, implicit=True, required=True)
+# An empty shell variable must not aim a change at whatever the default context holds.
+with_named_survey = functools.partial(_with_survey, implicit=False, required=True)
+with_optional_survey = functools.partial(_with_survey, implicit=False, required=False)
+
+
+def open_survey(settings: Settings, follow: bool = True) -> Survey:
+    ctx, world = click.get_current_context(), World(settings)
+    ctx.call_on_close(world.close)
+    ctx.meta["meter"] = world.meter
+    return Survey(world, [read_target(text) for text in settings.targets], follow)
 
 
 def named_places(survey: Survey) -> list[Location]:
@@ -99,7 +144,12 @@ SIZE = Parsed("size", parse_size)
 DURATION = Parsed("duration", lambda text: parse_duration(text, bare_unit=""))
 
 
+def write_option(purpose: str) -> Callable[[Command], Command]:
+    return click.option("--write/--read-only", default=None, envvar="CKPT_TUI_WRITE", help=purpose)
+
+
 def apply_options(command: Command) -> Command:
+    command = write_option("Even if the context forbids it.")(command)
     command = click.option("--yes", is_flag=True, help="With --apply, do not ask.")(command)
     return click.option("--apply", is_flag=True, help="Carry out the plan.")(command)
 

@@ -13,7 +13,7 @@ import click
 
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Report
-from ckpt_tui.model.text import printable
+from ckpt_tui.model.text import plural, printable, without_credentials
 from ckpt_tui.model.threads import spawn
 
 _COLOURS = {"critical": "red", "warning": "yellow", "unknown": "magenta", "ok": "green"}
@@ -44,8 +44,8 @@ def tell(line: str) -> None:
     show(line, err=True)
 
 
-def show_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2))
+def show_json(value: object, indent: int | None = 2) -> None:
+    click.echo(without_credentials(json.dumps(value, indent=indent)))
 
 
 def show_wrapped(label: str, line: str, tone: str = "", err: bool = False) -> None:
@@ -77,10 +77,12 @@ def show_report(report: Report, err: bool = False) -> None:
 def reporting() -> Iterator[Progress]:
     """Shows progress once work has taken long enough to wonder about."""
     progress, done, terminal = Progress(), threading.Event(), sys.stderr.isatty()
+    meter = click.get_current_context().meta.get("meter")
 
     def report() -> None:
         while not done.wait(0.3 if terminal else 5):
-            line = printable(str(progress.stage))
+            sent = sum(meter.counts.values()) if meter else 0
+            line = printable(f"{progress.stage}" + f" ({plural(sent, 'request')})" * bool(sent))
             width = shutil.get_terminal_size().columns - 1
             click.echo(f"\r{line[:width]}\x1b[K" if terminal else line, err=True, nl=not terminal)
 

@@ -25,7 +25,7 @@ _COUNT = click.IntRange(1, 10**9)
 
 
 @click.command()
-@options.targets_argument("[TARGET...]", required=False)
+@options.targets_argument()
 @click.option("--task-managers", type=_COUNT, help="[default: 1000]")
 @click.option("--files", type=_COUNT, help="For each TaskManager.  [default: 50]")
 @click.option("--threads", type=_COUNT, help="For each TaskManager.  [default: 4]")
@@ -37,7 +37,7 @@ _COUNT = click.IntRange(1, 10**9)
 @click.option("--seed", type=int, help="[default: 1]")
 @options.job_option
 @options.json_option
-@options.with_survey
+@options.with_optional_survey
 def simulate(
     survey: Survey,
     interval: float | None,

@@ -1,13 +1,14 @@
 import time
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from ckpt_tui.analysis.facts import job_facts, store_facts
+from ckpt_tui.analysis.facts import fleet_summary, job_facts, restart_verdict, store_facts
 from ckpt_tui.analysis.health import Assessment, assess, worst_first
 from ckpt_tui.analysis.vitals import LastCheckpoint
-from ckpt_tui.cli.options import json_option, targets_argument, with_survey
+from ckpt_tui.cli.options import Parsed, job_option, json_option, targets_argument, with_survey
 from ckpt_tui.cli.output import (
     Exit,
     reporting,
@@ -19,40 +20,81 @@ from ckpt_tui.cli.output import (
     worst,
 )
 from ckpt_tui.model import text
+from ckpt_tui.model.errors import UsageError
 from ckpt_tui.model.finding import SEVERITIES
 from ckpt_tui.model.known import Unknown
+from ckpt_tui.survey.select import select_jobs
 from ckpt_tui.survey.survey import Survey
+
+FULL_JOBS = 3  # among more, a job that is well gets one line
+
+
+def _address(typed: str) -> tuple[str, int]:
+    host, _, port = typed.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise ValueError("write it as PORT or HOST:PORT")
+    return host.strip("[]") or "127.0.0.1", int(port)
 
 
 @click.command()
 @targets_argument()
+@click.option("--prometheus", is_flag=True, help="Print metrics.")
+@click.option(
+    "--serve",
+    type=Parsed("[HOST:]PORT", _address),
+    help="Serve those metrics until stopped. HOST is 127.0.0.1 unless given.",
+)
+@job_option
 @json_option
 @with_survey
-def status(survey: Survey, as_json: bool) -> Exit:
+def status(
+    survey: Survey, prometheus: bool, serve: tuple[str, int] | None, job: str | None, as_json: bool
+) -> Exit:
     """Show each store against its limits, and findings.
 
     Exits 1 on a critical finding, and 3 if a named target could not be read.
 
     Example: kubectl get cm -l app=orders -o json | ckpt-tui status -
     """
-    return report_status(survey, as_json)
+    if not (prometheus or serve):
+        return report_status(survey, as_json, job)
+    if as_json or (serve and job):
+        raise UsageError(f"{'--json' if as_json else '--job'} does not go with that option")
+    from ckpt_tui.cli.metrics import metrics_text, serve_metrics
+
+    if serve:
+        serve_metrics(survey, *serve)
+        return Exit.FINE
+    assessments = assessed(survey, job)
+    click.echo(metrics_text(survey, assessments), nl=False)
+    return exit_code(assessments)
 
 
-def report_status(survey: Survey, as_json: bool) -> Exit:
+def assessed(survey: Survey, wanted: str | None) -> list[Assessment]:
     survey.thorough = True
     with reporting() as progress:
         jobs = survey.run(progress)
-    now = time.time()
-    assessments = worst_first(assess(job, now) for job in jobs)
+    jobs, now = select_jobs(jobs, wanted) if wanted else jobs, time.time()
+    return worst_first(assess(job, now, survey.world.settings) for job in jobs)
+
+
+def report_status(survey: Survey, as_json: bool, wanted: str | None = None) -> Exit:
+    assessments, now = assessed(survey, wanted), time.time()
     if as_json:
-        show_json(_as_json(assessments))
+        show_json(status_json(assessments) | {"requests": survey.world.meter.counts})
     for assessment in assessments:
         job = assessment.job
-        if job.blind and not (job.store or job.rest or job.snapshots):
+        if job.blind and not (job.store or job.rest or job.snapshots or job.deployment):
             for error in filter(None, (source.error for source in job.sources)):
                 tell(f"ckpt-tui: {error}")
         elif not as_json:
-            _show(assessment, now)
+            _show(assessment, now, briefly=len(assessments) > FULL_JOBS)
+    if not as_json and len(assessments) > FULL_JOBS:
+        show(fleet_summary(assessments))
+    return exit_code(assessments)
+
+
+def exit_code(assessments: Iterable[Assessment]) -> Exit:
     return worst(map(_exit_code, assessments))
 
 
@@ -62,17 +104,27 @@ def _exit_code(assessment: Assessment) -> Exit:
     return Exit.UNKNOWN if assessment.job.blind else Exit.FINE
 
 
-def _show(assessment: Assessment, now: float) -> None:
+def _show(assessment: Assessment, now: float, briefly: bool) -> None:
     show(f"{assessment.health.upper()}  {assessment.job.title}", assessment.health)
-    show_facts([*job_facts(assessment, now), *store_facts(assessment)])
+    if briefly and assessment.health in ("ok", "ended"):
+        return
+    show_facts(
+        [
+            restart_verdict(assessment, now)[:2],
+            *job_facts(assessment, now),
+            *store_facts(assessment),
+        ]
+    )
     for finding in assessment.findings:
         show(f"  {finding.severity}: {finding.code}", finding.severity)
         show_wrapped("    ", finding.message)
         show_wrapped("    Next: ", finding.next_step)
+    for finding, silence in assessment.silenced:
+        show_wrapped("  silenced: ", f"{finding.code}: {silence.reason}")
     show()
 
 
-def _as_json(assessments: list[Assessment]) -> dict[str, Any]:
+def status_json(assessments: list[Assessment]) -> dict[str, Any]:
     findings = [
         asdict(finding) | {"cluster": a.job.cluster, "job_id": a.job.job_id}
         for a in assessments
@@ -82,6 +134,11 @@ def _as_json(assessments: list[Assessment]) -> dict[str, Any]:
         "jobs": [_job_json(a) for a in assessments],
         "stores": [store for a in assessments if (store := _store_json(a))],
         "findings": sorted(findings, key=lambda finding: SEVERITIES.index(finding["severity"])),
+        "silenced": [
+            asdict(finding) | {"cluster": a.job.cluster, "job_id": a.job.job_id, "reason": s.reason}
+            for a in assessments
+            for finding, s in a.silenced
+        ],
     }
 
 

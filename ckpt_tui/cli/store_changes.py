@@ -54,9 +54,9 @@ def change_stores(
         tell(f"Nothing was changed. To go ahead, add --apply{only}")
     if due and apply:
         require_named(survey, [plans[number].job for number in due], planner)
-        confirm(" ".join(plans[number].question for number in due), yes)
+        access = confirm(world, " ".join(plans[number].question for number in due), yes)
         for number in due:
-            results[number] = _apply(Access(world, writable=True), planner, plans[number])
+            results[number] = _apply(access, planner, plans[number])
             show_report(applied_report(results[number]), err=as_json)
     if as_json:
         show_json({"plans": [_as_json(result) for result in results]})

@@ -19,7 +19,7 @@ from ckpt_tui.survey.survey import Survey
 @options.apply_options
 @options.job_option
 @options.json_option
-@options.with_survey
+@options.with_named_survey
 def unpack(
     survey: Survey,
     backup: str | None,

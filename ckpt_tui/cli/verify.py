@@ -66,9 +66,13 @@ def verify(
                     run, comparison=compare(before, open_tree(survey, selection, progress))
                 )
     if as_json:
-        show_json(_as_json(run))
+        show_json(dry_run_json(run))
     else:
         show_report(dry_run_report(run))
+    return dry_run_exit_code(run)
+
+
+def dry_run_exit_code(run: DryRun) -> Exit:
     if run.will_fail:
         return Exit.PROBLEM
     return Exit.UNKNOWN if run.may_fail else EXIT_CODES[run.verification.verdict]
@@ -108,7 +112,7 @@ def verification_json(checked: Verification) -> dict[str, Any]:
     }
 
 
-def _as_json(run: DryRun) -> dict[str, Any]:
+def dry_run_json(run: DryRun) -> dict[str, Any]:
     recovery, comparison = run.recovery, run.comparison
     return verification_json(run.verification) | {
         "superseded": list(run.superseded),

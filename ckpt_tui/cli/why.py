@@ -32,6 +32,7 @@ def why(survey: Survey, path: str, as_json: bool) -> Exit:
                 "exists": found.exists,
                 "needed_by": [_user_json(user) for user in found.users],
                 "problems": [problem_json(problem) for problem in found.problems],
+                "other_problems": [problem_json(problem) for problem in found.others],
                 "not_read": found.gaps,
             }
         )

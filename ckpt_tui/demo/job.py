@@ -4,6 +4,7 @@ import json
 import math
 import os
 import random
+import threading
 import uuid
 from collections import deque
 from collections.abc import Iterator
@@ -26,6 +27,9 @@ NAMESPACE = "demo"
 STORAGE = Location("demo", "storage", "/")
 
 
+_STOPPED_SECONDS: dict[str | None, int] = {"timeouts": 52 * 60, "lost-ha": 14 * 60}
+
+
 @dataclass(frozen=True)
 class Attempt:
     id: int
@@ -45,7 +49,10 @@ class SimulatedJob:
         self.id = operator_id(spec.cluster + spec.name)
         self.url = f"http://{spec.cluster}-rest.{NAMESPACE}:8081"
         self.directory = STORAGE / "checkpoints" / spec.cluster / self.id
-        self.started_at = now - spec.history * spec.interval
+        self.stopped_at = now - _STOPPED_SECONDS.get(spec.incident, 0)
+        self.started_at = self.stopped_at - spec.history * spec.interval
+        self.savepoint_dir = STORAGE / "savepoints" / spec.cluster
+        self._writing = threading.Lock()
         self.attempts: deque[Attempt] = deque(maxlen=10)
         self.retained: deque[Attempt] = deque()
         self._maps, self._disk = maps, disk
@@ -54,18 +61,52 @@ class SimulatedJob:
         self._ssts: dict[tuple[str, int], dict[str, int]] = {}
         self._next_id = 1
         self._entries: dict[str, str] | None = {}  # held here while the history is written
-        self.advance(now)
+        self._catch_up(self.stopped_at)
+        if spec.incident == "lost-ha":  # as when the JobManager's Deployment was deleted
+            self.savepoint(self.started_at - 19 * 3600)
+            self._write(self.directory / f"chk-{self._next_id}" / str(uuid.UUID(self.id)), now)
+            return
         maps.put(self._config_map(self._map_name, self._entries))
         self._entries = None
-        if spec.incident == "lost-file":  # as when a lifecycle rule expires an old SST file
-            os.remove(
-                disk.path(Location.parse(min(self.retained[0].files & self.retained[-1].files)))
+        self.advance(now)
+        if spec.incident == "lost-file":  # a lifecycle rule has expired one, and others are next
+            lost, *old = map(
+                Location.parse, sorted(self.retained[0].files & self.retained[-1].files)
             )
+            os.remove(disk.path(lost))
+            for file in old:
+                os.utime(disk.path(file), (now - 26 * 86400,) * 2)
+
+    def savepoint(self, at: float) -> Location:
+        folder = self.savepoint_dir / f"savepoint-{self.id[:6]}-{self._random.randbytes(6).hex()}"
+
+        def subtask(spec: OperatorSpec) -> SubtaskState:
+            file = folder / str(uuid.UUID(bytes=self._random.randbytes(16)))
+            self._write(file, at, size=spec.ssts * spec.sst_bytes + 1)
+            return SubtaskState({file.uri: spec.ssts * spec.sst_bytes + 1}, spec.list_state)
+
+        operators = [OperatorState(op.name, [subtask(op)]) for op in self.spec.operators]
+        self._write(folder / "_metadata", at, metadata_file(6, self._next_id, operators))
+        return folder
+
+    def full_checkpoint(self, at: float) -> int:
+        with self._writing:
+            self._ssts.clear()
+            self._checkpoint(id_ := self._next_id, at)
+            self._next_id += 1
+            return id_
+
+    def _catch_up(self, now: float) -> None:
+        with self._writing:
+            while (due := self.started_at + self._next_id * self.spec.interval) <= now:
+                self._checkpoint(self._next_id, due)
+                self._next_id += 1
 
     def advance(self, now: float) -> None:
-        while (due := self.started_at + self._next_id * self.spec.interval) <= now:
-            self._checkpoint(self._next_id, due)
-            self._next_id += 1
+        if self.spec.incident == "lost-ha":
+            return
+        if self.spec.incident != "timeouts":
+            self._catch_up(now)
         leaders = {f"job-{self.id}": "pekko.tcp://jobmanager", "restserver": self.url}
         data = {LEADER_PREFIX + name: f"{uuid.UUID(self.id)},{at}" for name, at in leaders.items()}
         cluster_map = self._config_map(f"{self.spec.cluster}-cluster-config-map", data)

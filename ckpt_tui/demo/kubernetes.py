@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ckpt_tui.analysis.capacity import CONFIG_MAP_BYTES
 from ckpt_tui.model.errors import Conflict, SourceError
-from ckpt_tui.sources.kube import ConfigMapList, Expired, Resource
+from ckpt_tui.model.rest import Service
+from ckpt_tui.sources.kube import Expired, Resource, ResourceList
+from ckpt_tui.sources.rest import RestApi
 
 KEPT_EVENTS = 200
 
@@ -20,18 +22,33 @@ def _selected(resource: Resource, namespace: str | None, labels: str) -> bool:
 
 
 class MemoryConfigMaps:
-    server = "the demo"
+    server, in_cluster = "the demo", True
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._maps: dict[tuple[str, str], Resource] = {}
         self._events: deque[tuple[int, str, Resource]] = deque(maxlen=KEPT_EVENTS)
         self._version = 1
+        self.flink_deployments: list[Resource] = []
 
-    def list(self, namespace: str | None, labels: str) -> ConfigMapList:
+    def namespaces(self) -> Sequence[str]:
+        return sorted({namespace for namespace, _ in self._maps})
+
+    def deployments(self, namespace: str | None, name: str | None) -> Sequence[Resource]:
+        return [
+            each
+            for each in self.flink_deployments
+            if namespace in (None, each["metadata"]["namespace"])
+            and name in (None, each["metadata"]["name"])
+        ]
+
+    def proxy(self, service: Service, url: str) -> RestApi:
+        raise SourceError(f"There is no service {service.name}")
+
+    def list(self, namespace: str | None, labels: str) -> ResourceList:
         with self._changed:
             items = [m for m in self._maps.values() if _selected(m, namespace, labels)]
-            return ConfigMapList(items, str(self._version), 0.0)
+            return ResourceList(items, str(self._version), 0.0)
 
     def watch(
         self, namespace: str | None, labels: str, version: str

@@ -27,7 +27,7 @@ class JobSpec:
     flink: str = "2.3.0"
     churn: float = 0.3  # of each subtask's SST files, how many a checkpoint replaces
     upload_seconds: float = 0.3
-    incident: Literal["lost-file", "failing-deletes"] | None = None
+    incident: Literal["lost-file", "failing-deletes", "timeouts", "lost-ha"] | None = None
 
 
 _KAFKA = OperatorSpec("Source: kafka", 2, list_state=("SourceReaderState", 300))
@@ -80,6 +80,7 @@ JOBS = (
         num_retained=1,
         history=3,
         flink="1.20.3",
+        incident="timeouts",
     ),
     JobSpec(
         "stock",
@@ -109,5 +110,14 @@ JOBS = (
         history=12,
         churn=2,
         upload_seconds=0.1,
+    ),
+    JobSpec(
+        "billing",
+        "rate-usage",
+        (_KAFKA, OperatorSpec("Rating", 4, ssts=5)),
+        interval=120,
+        num_retained=2,
+        history=9,
+        incident="lost-ha",
     ),
 )

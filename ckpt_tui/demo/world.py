@@ -4,12 +4,18 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ckpt_tui.demo.job import NAMESPACE, STORAGE, SimulatedJob
 from ckpt_tui.demo.kubernetes import MemoryConfigMaps
+from ckpt_tui.demo.operator import flink_deployment
 from ckpt_tui.demo.rest import SimulatedRest
 from ckpt_tui.demo.scenarios import JOBS, JobSpec
+from ckpt_tui.model.bucket import BucketRules, LifecycleAction
+from ckpt_tui.model.errors import SourceError
+from ckpt_tui.model.location import Location
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.model.threads import spawn
 from ckpt_tui.sources.local import LocalStorage
 from ckpt_tui.sources.rest import RestApi
@@ -22,6 +28,12 @@ TARGETS = (TARGET, PathTarget(STORAGE / "checkpoints/stock"))
 TICK_SECONDS = 0.5
 
 
+class _Bucket(LocalStorage):
+    def rules(self, place: Location) -> BucketRules:
+        rule = LifecycleAction("expire-30d", "expire", "checkpoints/ledger/", days=30)
+        return BucketRules(actions=(rule,))
+
+
 class DemoWorld(World):
     """Its jobs are set up on first use, so that the first frame does not wait for them."""
 
@@ -32,7 +44,7 @@ class DemoWorld(World):
         self._specs, self._running = specs, running
         self._folder = tempfile.TemporaryDirectory(prefix="ckpt-tui-", ignore_cleanup_errors=True)
         self.state_dir = Path(self._folder.name, "state")
-        self.disk = LocalStorage(self._folder.name)
+        self.disk = _Bucket(self._folder.name)
         self.storage.mount(STORAGE.scheme, self.disk)
         self._writing = threading.Lock()
         self._closed = threading.Event()
@@ -40,8 +52,11 @@ class DemoWorld(World):
     def kubernetes(self) -> MemoryConfigMaps:
         return self._once(("kubernetes", ""), self._start)
 
-    def rest(self, url: str) -> RestApi:
-        return SimulatedRest(next(job for job in self.jobs if job.url == url))
+    def rest(self, address: RestAddress) -> RestApi:
+        for job in self.jobs:
+            if job.url == address.url and job.spec.incident != "lost-ha":
+                return self._once(("rest", job.url), partial(SimulatedRest, job))
+        raise SourceError(f"Cannot reach {address}: no JobManager is behind that service")
 
     def close(self) -> None:
         self._closed.set()
@@ -53,6 +68,7 @@ class DemoWorld(World):
             with self._writing:
                 if not self._closed.is_set():
                     self.jobs.append(SimulatedJob(spec, self.maps, self.disk, time.time()))
+                    self.maps.flink_deployments.append(flink_deployment(self.jobs[-1]))
         if self._running:
             spawn("demo", self._run)
         return self.maps

@@ -1,11 +1,14 @@
 """Flink's options: their names through the releases, and the syntax of their values."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ckpt_tui.model.config import Deployment, FlinkConfig
 from ckpt_tui.model.errors import FormatError
+from ckpt_tui.model.secrets import masked
 from ckpt_tui.model.store import StoreKind
 
 MAX_OPTIONS = 100_000
@@ -78,6 +81,8 @@ _OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
     "heartbeat_timeout": (parse_duration, "heartbeat.timeout"),
     "transfer_threads": (int, "state.backend.rocksdb.checkpoint.transfer.thread.num"),
     "frame_size": (parse_size, "pekko.framesize akka.framesize"),
+    "rest_port": (int, "rest.port"),
+    "rest_tls": (lambda value: value.lower() == "true", "security.ssl.rest.enabled"),
 }
 
 
@@ -118,7 +123,7 @@ def iter_legacy_options(text: str) -> Iterator[tuple[str, str]]:
             yield key.strip(), value.strip()
 
 
-def read_deployment(resource: Mapping[str, Any]) -> Deployment:
+def read_deployment(resource: Mapping[str, Any], live: bool = False) -> Deployment:
     """A FlinkDeployment. Its name becomes the cluster id."""
     fields = flatten(resource)
     prefix = "spec.flinkConfiguration."
@@ -134,4 +139,19 @@ def read_deployment(resource: Mapping[str, Any]) -> Deployment:
         job_id=fields.get("status.jobStatus.jobId"),
         job_name=fields.get("status.jobStatus.jobName"),
         redeploy_nonce=int(nonce) if re.fullmatch("[0-9]{1,18}", nonce) else 0,
+        live=live,
+        suspended=fields.get("spec.job.state") == "suspended",
+        stateless=fields.get("spec.job.upgradeMode") == "stateless",
+        failure=_failure(fields),
     )
+
+
+def _failure(fields: Mapping[str, str]) -> str | None:
+    """`status.error` alone is no failure: it also holds errors that the job has recovered from."""
+    error, jobmanager = fields.get("status.error"), fields.get("status.jobManagerDeploymentStatus")
+    failed = fields.get("status.lifecycleState") == "FAILED" or jobmanager == "ERROR"
+    if not failed and not (error and jobmanager == "MISSING"):
+        return None
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        error = str(json.loads(error or "")["message"])  # as later operators write it
+    return masked(error or "It gives no reason").partition("\n")[0][:400].rstrip(".")

@@ -3,13 +3,14 @@
 import base64
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from ckpt_tui.formats.documents import decode_config
 from ckpt_tui.formats.ha import decode_entry, decode_lease_expiry, entry_id
 from ckpt_tui.formats.pack import read_pack
-from ckpt_tui.model.config import FlinkConfig
+from ckpt_tui.model.config import Deployment, FlinkConfig
 from ckpt_tui.model.errors import FormatError
 from ckpt_tui.model.known import Unknown
 from ckpt_tui.model.store import Store, StoreId
@@ -97,6 +98,18 @@ def read_stores(
     return tuple(stores)
 
 
+def read_clusters(maps: Iterable[ConfigMap]) -> list[Deployment]:
+    """Every cluster that native Kubernetes runs has its config mounted, with HA or without."""
+    return [
+        Deployment(
+            replace(_config(each), kube_namespace=each.namespace, kube_cluster_id=name), live=True
+        )
+        for each in maps
+        if (name := each.name.removeprefix("flink-config-")) != each.name
+        and not each.name.endswith("-config-map")
+    ]
+
+
 def _leads(leader: ConfigMap | None, keys: list[str], now: float) -> bool | Unknown:
     """The leader's keys outlive a killed JobManager. Only its lease stops."""
     if leader is None or leader.lease is None or not any(map(leader.text, keys)):
@@ -108,9 +121,14 @@ def _leads(leader: ConfigMap | None, keys: list[str], now: float) -> bool | Unkn
 def _config(mounted: ConfigMap | None) -> FlinkConfig:
     """The config that native Kubernetes mounts into the pods, which outlives the JobManager."""
     for name in ("flink-conf.yaml", "config.yaml"):
-        if mounted and name in mounted.values:
-            try:
-                return decode_config(mounted.text(name), name)
-            except FormatError:
-                continue
+        if mounted and name in mounted.values and (found := _decoded(mounted.text(name), name)):
+            return found
     return FlinkConfig()
+
+
+@lru_cache(maxsize=2048)
+def _decoded(text: str, name: str) -> FlinkConfig | None:
+    try:
+        return decode_config(text, name)
+    except FormatError:
+        return None

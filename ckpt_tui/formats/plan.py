@@ -14,6 +14,7 @@ class SavedPlan:
     kube_context: str | None
     options: CleanOptions
     delete: tuple[Deletion, ...]
+    context: str | None = None  # since version 2
 
 
 def encode_plan(plan: SavedPlan) -> bytes:
@@ -22,6 +23,7 @@ def encode_plan(plan: SavedPlan) -> bytes:
         "targets": plan.targets,
         "maps": plan.maps,
         "kube_context": plan.kube_context,
+        "context": plan.context,
         "min_age_s": options.min_age,
         "ended": options.ended,
         "ended_before_s": options.ended_before,
@@ -30,12 +32,12 @@ def encode_plan(plan: SavedPlan) -> bytes:
         "also": [place.uri for place in options.also],
         "delete": [each._asdict() | {"path": str(each.path)} for each in plan.delete],
     }
-    return encode_versioned("plan", 1, fields)
+    return encode_versioned("plan", 2, fields)
 
 
 def decode_plan(data: bytes) -> SavedPlan:
-    with decoding_versioned("plan", 1, data) as fields:
-        before, context = fields["ended_before_s"], fields["kube_context"]
+    with decoding_versioned("plan", 2, data) as fields:
+        before = fields["ended_before_s"]
         options = CleanOptions(
             _seconds(fields["min_age_s"]),
             _texts(fields["ended"]),
@@ -49,7 +51,9 @@ def decode_plan(data: bytes) -> SavedPlan:
             for d in fields["delete"]
         )
         targets, maps = _texts(fields["targets"]), _texts(fields["maps"])
-        return SavedPlan(targets, maps, context and str(context), options, tuple(delete))
+        names = (name and str(name) for name in (fields["kube_context"], fields.get("context")))
+        kube_context, context = names
+        return SavedPlan(targets, maps, kube_context, options, tuple(delete), context)
 
 
 def _texts(value: object) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """Replies of the JobManager's REST API, Flink 1.13 to 2.3."""
 
+import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +10,8 @@ from ckpt_tui.formats.config import read_options
 from ckpt_tui.model.config import FlinkConfig
 from ckpt_tui.model.errors import FormatError
 from ckpt_tui.model.layout import JOB_ID
-from ckpt_tui.model.rest import CheckpointStats, RestJob, Timing
+from ckpt_tui.model.rest import CheckpointStats, Outcome, RestJob, Timing
+from ckpt_tui.model.secrets import masked
 
 _NEVER = 2**63 - 1  # the interval of a job whose periodic checkpoints are off
 
@@ -54,6 +57,7 @@ def decode_job(row: Any, details: Any, settings: Any, checkpoints: Any) -> RestJ
             history=tuple(sorted(history, key=lambda stats: stats.id)),
             completed=_stats(latest["completed"]) if latest.get("completed") else None,
             restored_from=(latest.get("restored") or {}).get("external_path"),
+            restored=bool(latest.get("restored")),
         )
 
 
@@ -67,7 +71,7 @@ def _stats(reply: Any) -> CheckpointStats:
         state_size=int(reply["state_size"]),
         # Without a checkpoint directory this is "<checkpoint-not-externally-addressable>".
         path=path if isinstance(path, str) and not path.startswith("<") else None,
-        failure=reply.get("failure_message"),
+        failure=masked(str(reply.get("failure_message") or "")) or None,
     )
 
 
@@ -93,3 +97,43 @@ def decode_timings(reply: Any, vertex: str, stats: CheckpointStats) -> list[Timi
             else Timing(vertex, int(row["index"]))
             for row in reply["subtasks"]
         ]
+
+
+def decode_error(body: bytes) -> str:
+    """What Flink says went wrong, or nothing if the body is not Flink's."""
+    try:
+        return _root_cause("\n".join(json.loads(body)["errors"]))
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return ""
+
+
+def _root_cause(trace: str) -> str:
+    """One line of a Java stack trace: its innermost exception's message."""
+    messages = re.findall(r"^(?:Caused by: )?(?:[\w.$]+(?:Exception|Error): )+(.+)", trace, re.M)
+    return masked(messages[-1] if messages else trace.partition("\n")[0])[:300].rstrip(".")
+
+
+def decode_trigger_id(reply: Any) -> str:
+    with _flinks_shape():
+        if not JOB_ID.fullmatch(reply["request-id"]):
+            raise ValueError
+        return str(reply["request-id"])
+
+
+def decode_outcome(reply: Any) -> Outcome | None:
+    """From /savepoints/:trigger or /checkpoints/:trigger. None while it is in progress."""
+    with _flinks_shape():
+        if reply["status"]["id"] != "COMPLETED":
+            return None
+        operation = reply["operation"]
+        if failure := operation.get("failure-cause") or operation.get("failureCause"):
+            return Outcome(failure=_root_cause(failure["stack-trace"]))
+        if "location" in operation:
+            return Outcome(path=str(operation["location"]))
+        return Outcome(checkpoint_id=int(operation["checkpointId"]))
+
+
+def decode_stats(reply: Any) -> CheckpointStats:
+    """From /checkpoints/details/:id."""
+    with _flinks_shape():
+        return _stats(reply)

@@ -29,6 +29,8 @@ class FlinkConfig:
     heartbeat_timeout: float | None = None
     frame_size: int | None = None
     transfer_threads: int | None = None
+    rest_port: int | None = None
+    rest_tls: bool | None = None
 
     @property
     def cluster(self) -> str | None:
@@ -56,3 +58,7 @@ class Deployment:
     job_id: str | None = None
     job_name: str | None = None
     redeploy_nonce: int | None = None
+    live: bool = False  # read from the cluster, and not from a file of any age
+    suspended: bool = False  # on purpose
+    stateless: bool = False  # each upgrade starts from empty state, on purpose
+    failure: str | None = None  # that the operator has given up on, or cannot get past

@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,3 +12,9 @@ class Finding:
     code: str
     message: str
     next_step: str
+
+
+def command_in(next_step: str) -> str | None:
+    """A next step ends with its command, or quotes it."""
+    found = re.search(r"`(ckpt-tui [^`]+)`|(ckpt-tui [^`]+)$", next_step)
+    return found and (found[1] or found[2])

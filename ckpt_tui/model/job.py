@@ -8,7 +8,7 @@ from ckpt_tui.model.config import Deployment, FlinkConfig
 from ckpt_tui.model.finding import Finding
 from ckpt_tui.model.known import Unknown
 from ckpt_tui.model.location import Location
-from ckpt_tui.model.rest import RestJob, Timeline
+from ckpt_tui.model.rest import RestAddress, RestJob, Timeline
 from ckpt_tui.model.store import Entry, Store
 
 
@@ -46,6 +46,15 @@ class SourceState:
     at: float | None  # when it last answered
     error: str | None
     required: bool  # whether the job's health is unknown without it
+    is_ha_store: bool = False
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The last dry-run of a job's newest checkpoint."""
+
+    verdict: str
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,12 +82,14 @@ class Job:
     directory: Location | None = None
     rest: RestJob | None = None  # the last reply, which may be old
     rest_lost: bool = False
-    rest_url: str = field(default="", repr=False)
+    rest_address: RestAddress | None = None
     timelines: tuple[Timeline, ...] = ()  # oldest first, and only where they were asked for
     deployment: Deployment | None = None
     config: FlinkConfig = field(default_factory=FlinkConfig)
     backlog: Backlog | None = None
-    restore_findings: tuple[Finding, ...] = ()  # from the last dry-run of its newest checkpoint
+    checked: Checked | None = None
+    checking: bool = False  # the first dry-run is yet to end
+    idle: bool = False  # a cluster that is suspended, or has no job
     sources: tuple[SourceState, ...] = ()
 
     @property
@@ -89,6 +100,11 @@ class Job:
     def blind(self) -> bool:
         """Whether a source that the job's health depends on is not answering."""
         return any(s.required and (s.error or s.at is None) for s in self.sources)
+
+    @property
+    def out_of_date(self) -> bool:
+        """Whether any source that had answered has stopped."""
+        return any(source.error and source.at for source in self.sources)
 
     @property
     def label(self) -> str:

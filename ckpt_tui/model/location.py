@@ -28,6 +28,8 @@ class Location(NamedTuple):
         assert parts is not None
         scheme, authority, path = parts.groups("")
         scheme = _SCHEMES.get(scheme.lower(), scheme.lower())
+        if scheme == "s3":  # Hadoop once took keys in the form s3a://KEY:SECRET@BUCKET
+            authority = authority.rpartition("@")[2]
         return cls(scheme, "" if scheme == "file" else authority, _normal(path.replace("\\", "/")))
 
     @classmethod

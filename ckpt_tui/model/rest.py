@@ -1,13 +1,31 @@
 """What a JobManager says about its jobs. Times are in seconds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ckpt_tui.model.config import FlinkConfig
+from ckpt_tui.model.text import without_credentials
 
+REST_PORT = 8081
 # SUSPENDED is not here: a suspended job comes back with its state.
 TERMINAL_STATES = frozenset({"FINISHED", "CANCELED", "FAILED"})
+
+
+class Service(NamedTuple):
+    """A Kubernetes Service in front of a JobManager."""
+
+    namespace: str
+    name: str
+
+
+@dataclass(frozen=True)
+class RestAddress:
+    url: str = field(repr=False)
+    service: Service | None = None  # through which it can be reached from outside the cluster
+
+    def __str__(self) -> str:
+        return without_credentials(self.url)
 
 
 @dataclass(frozen=True)
@@ -62,6 +80,7 @@ class RestJob:
     history: tuple[CheckpointStats, ...]  # oldest first
     completed: CheckpointStats | None  # the latest
     restored_from: str | None
+    restored: bool = False  # even from a snapshot that has no path
 
     @property
     def ended(self) -> bool:
@@ -72,3 +91,11 @@ class RestJob:
 class RestCluster:
     config: FlinkConfig
     jobs: tuple[RestJob, ...]
+
+
+class Outcome(NamedTuple):
+    """Of a triggered snapshot. Flink names a savepoint by its path, and a checkpoint by its id."""
+
+    path: str | None = None
+    checkpoint_id: int | None = None
+    failure: str | None = None

@@ -8,7 +8,7 @@ import humanize
 # Controls, lone surrogates, and the marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 # Azure's schemes put a container's name, not a secret, before the "@".
-_URL_CREDENTIALS = re.compile(r"(://)[^/\s:@]*:[^/\s]*@|(https?://)[^/\s]*@")
+_URL_CREDENTIALS = re.compile(r'(://)[^/\s:@"]*:[^/\s]*@|(https?://)[^/\s]*@')
 
 
 def printable(text: str) -> str:

@@ -1,58 +1,51 @@
-"""One thread for each source, so that a sick one delays no other, and one that publishes."""
+"""Keeps a survey fresh, and publishes what follows from it."""
 
+import random
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from ckpt_tui.analysis.health import Assessment, assess, worst_first
-from ckpt_tui.analysis.trends import Trends
-from ckpt_tui.formats.pack import compressed_size
 from ckpt_tui.model.errors import Cancelled
+from ckpt_tui.model.job import Job
 from ckpt_tui.model.progress import Progress
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.model.threads import spawn
 from ckpt_tui.monitor.history import History
-from ckpt_tui.survey.probes import Folders, Probe
+from ckpt_tui.monitor.scheduler import Scheduler
+from ckpt_tui.survey.probes import Deployments, Folders, Pointers, Probe, Soundness, Timelines
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.targets import PathTarget, RestTarget
+from ckpt_tui.survey.targets import PathTarget
 
 POLL_SECONDS = 1.0
-MAX_BACKOFF_SECONDS = 15.0
-# A source, and the publisher, each rest for this many times as long as their work took.
-REST_RATIO = 4
-
-
-@dataclass(frozen=True)
-class JobView:
-    assessment: Assessment
-    trends: Trends
-    compressed_bytes: int | None  # of the native entries
+# The rest are counted in polls.
+MAX_BACKOFF = 15
+# In a fleet, a job that is not on screen is read less often: one poll for each few jobs.
+JOBS_A_POLL = 8
+MAX_IN_A_FLEET = 45  # well inside the minute of grace that a late checkpoint gets
+# Work rests for so many times as long as it took: little while the user waits, else a lot.
+EAGER_REST, CALM_REST = 4, 100
+LONGEST_REST = 10
 
 
 @dataclass(frozen=True)
 class View:
-    jobs: tuple[JobView, ...]  # worst first
+    jobs: tuple[Assessment, ...]  # worst first
     at: float
-
-
-class _Poller:
-    def __init__(self) -> None:
-        self.progress = Progress()
-        self.wake = threading.Event()
-
-    def stop(self) -> None:
-        self.progress.cancel()
-        self.wake.set()
+    requests: int = 0  # this tool's own, so far
 
 
 class Monitor:
     def __init__(self, survey: Survey, poll_seconds: float = POLL_SECONDS) -> None:
         self.survey = survey
+        self.history = History(survey.world)
         self._poll_seconds = poll_seconds
-        self._pollers: dict[Probe, _Poller] = {}
-        self._history: dict[str, History] = {}
-        self._changed = threading.Event()
+        self._scheduler = Scheduler(self._poll)
+        self._failures: dict[Probe, int] = {}  # in a row, for each source that has been read
+        self._focus: set[Probe] = set()
+        self._fleet = 0
+        self._news = threading.Event()  # something that the user should not have to wait for
         self._stopped = threading.Event()
         self._bug: Exception | None = None
 
@@ -60,81 +53,89 @@ class Monitor:
         self, publish: Callable[[View], object], crash: Callable[[Exception], object]
     ) -> None:
         """Both are called from another thread. After `crash`, nothing more is published."""
+        spawn("scheduler", self._scheduler.run)
         spawn("monitor", lambda: self._publish_forever(publish, crash))
 
     def refresh(self) -> None:
-        for poller in list(self._pollers.values()):
-            poller.wake.set()
+        self._scheduler.hurry()
+        self._scheduler.hurry(self._focus | set(self.survey.targets))
+        self._news.set()
+
+    def focus(self, job: Job) -> None:
+        """This job is on screen, so it is read at the full pace."""
+        probes: set[Probe] = {Folders(job.key), Soundness(job.key), Timelines(job.key)}
+        probes |= {Pointers(job.store.id)} if job.store else set()
+        probes |= {job.rest_address} if job.rest_address else set()
+        if self._fleet > JOBS_A_POLL:
+            self._scheduler.hurry(probes - self._focus)
+        self._focus = probes
 
     def stop(self) -> None:
         self._stopped.set()
-        self._changed.set()
+        self._news.set()
+        self._scheduler.stop()
 
     def _publish_forever(
         self, publish: Callable[[View], object], crash: Callable[[Exception], object]
     ) -> None:
+        poll = self._poll_seconds
         try:
             while not self._stopped.is_set():
-                self._changed.clear()
+                self._news.clear()
                 began = time.thread_time()
                 if self._bug:
                     raise self._bug
-                self._match_pollers(set(self.survey.readings().by_probe))
                 publish(self._view())
                 busy = time.thread_time() - began
-                self._stopped.wait(max(self._poll_seconds / 4, REST_RATIO * busy))
-                self._changed.wait(self._poll_seconds)
+                self._stopped.wait(max(poll / 4, EAGER_REST * busy))
+                self._news.wait(max(poll * 3 / 4, min(CALM_REST * busy, LONGEST_REST * poll)))
         except Exception as bug:  # a frozen screen that looks healthy would be far worse
             crash(bug)
         finally:
-            self._match_pollers(set())
-
-    def _match_pollers(self, wanted: set[Probe]) -> None:
-        for probe in self._pollers.keys() - wanted:
-            self._pollers.pop(probe).stop()
-            self.survey.forget(probe)
-        for probe in wanted - self._pollers.keys():
-            self._start_poller(probe)
-
-    def _start_poller(self, probe: Probe) -> None:
-        poller = self._pollers[probe] = _Poller()
-        spawn(f"poll {probe}", lambda: self._poll_forever(probe, poller))
-
-    def _poll_forever(self, probe: Probe, poller: _Poller) -> None:
-        usual = pause = self._poll_seconds * _slowness(probe)
-        longest = usual  # the first read connects and fills caches, so it earns no rest
-        try:
-            with suppress(Cancelled):
-                while True:
-                    poller.wake.clear()
-                    poller.progress.check()
-                    began = time.monotonic()
-                    failed = self.survey.read(probe, poller.progress).error
-                    self._changed.set()
-                    if failed:
-                        pause = max(usual, min(2 * pause, MAX_BACKOFF_SECONDS * self._poll_seconds))
-                    else:
-                        pause = max(usual, min(REST_RATIO * (time.monotonic() - began), longest))
-                        longest = 10 * usual
-                    poller.wake.wait(pause)
-        except Exception as bug:
-            self._bug = bug
-            self._changed.set()
+            self._keep_to({})
 
     def _view(self) -> View:
-        now = time.time()
-        assessments = worst_first(assess(job, now) for job in self.survey.jobs())
-        self._history = {a.job.key: self._history.get(a.job.key) or History() for a in assessments}
-        return View(tuple(map(self._job_view, assessments)), now)
+        readings, now, world = self.survey.readings(), time.time(), self.survey.world
+        jobs = self.survey.jobs(readings)
+        self._fleet = len(jobs)
+        self._keep_to(readings.by_probe)
+        if any(job.checking for job in jobs):  # its dry-run starts with the next view
+            self._news.set()
+        assessments = worst_first(assess(job, now, world.settings) for job in jobs)
+        self.history.record(assessments)
+        return View(tuple(assessments), now, sum(world.meter.counts.values()))
 
-    def _job_view(self, assessment: Assessment) -> JobView:
-        store = assessment.job.store
-        compressed = compressed_size(store.entries) if store else None
-        return JobView(assessment, self._history[assessment.job.key].record(assessment), compressed)
+    def _keep_to(self, wanted: Collection[Probe]) -> None:
+        for probe in self._scheduler.keep_to(wanted):
+            self._failures.pop(probe, None)
+            self.survey.forget(probe)
 
+    def _poll(self, probe: Probe, progress: Progress) -> float:
+        began, before = time.monotonic(), self._failures.get(probe)
+        try:
+            failed = self.survey.read(probe, progress).error is not None
+        except Cancelled:
+            raise
+        except Exception as bug:
+            self._bug, failed = bug, True
+        failures = self._failures[probe] = (before or 0) + 1 if failed else 0
+        if before is None or bool(before) != failed or self._bug:
+            self._news.set()
+        usual = self._polls_between(probe) * self._poll_seconds
+        if failed:
+            return max(usual, min(2 ** min(failures, 10), MAX_BACKOFF) * self._poll_seconds)
+        # The first read connects and fills caches, so it earns no rest.
+        took = 0 if before is None else time.monotonic() - began
+        return max(usual, min(EAGER_REST * took, LONGEST_REST * self._poll_seconds))
 
-def _slowness(probe: Probe) -> float:
-    """Requests to a JobManager or to S3 cost someone else time or money."""
-    if isinstance(probe, PathTarget):
-        return 2 if probe.location.scheme == "file" else 15
-    return {RestTarget: 2, Folders: 15}.get(type(probe), 1)
+    def _polls_between(self, probe: Probe) -> float:
+        """Requests to a JobManager or to S3 cost someone else time or money."""
+        polls = {RestAddress: 2, Folders: 15, Deployments: 15}.get(type(probe), 1)
+        if isinstance(probe, PathTarget):
+            polls = 2 if probe.location.scheme == "file" else 15
+        crowd = self._fleet / JOBS_A_POLL
+        if crowd <= 1 or probe in self._focus or probe in self.survey.targets:
+            return polls
+        most = MAX_IN_A_FLEET * (6 if isinstance(probe, Folders) else 1)
+        # Uneven, so that a fleet's reads do not stay in step.
+        return max(polls, min(2 * polls * crowd, most) * random.uniform(0.8, 1))

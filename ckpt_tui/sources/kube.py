@@ -2,31 +2,56 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from ckpt_tui.formats.configmaps import LABELS, ConfigMap, decode_config_map, read_stores
+from ckpt_tui.formats.config import read_deployment
+from ckpt_tui.formats.configmaps import (
+    LABELS,
+    decode_config_map,
+    read_clusters,
+    read_stores,
+)
+from ckpt_tui.model.config import Deployment
 from ckpt_tui.model.errors import CkptError, Denied, SourceError
+from ckpt_tui.model.rest import Service
 from ckpt_tui.model.store import Store
-from ckpt_tui.model.threads import spawn
+from ckpt_tui.model.threads import parallel, spawn
+from ckpt_tui.sources.rest import RestApi
 
 Resource = dict[str, Any]
+T = TypeVar("T")
+
+RELIST_SECONDS = 15  # for a user who may list but not watch
 
 
 class Expired(SourceError):
     """HTTP 410: the version to watch from is too old."""
 
 
-class ConfigMapList(NamedTuple):
+class Forbidden(Denied):
+    """HTTP 403: the user is known, and may have that right in some namespace."""
+
+
+class ResourceList(NamedTuple):
     items: list[Resource]
     version: str
     clock_skew: float  # the server's clock less ours
 
 
-class ConfigMapApi(Protocol):
+class KubeApi(Protocol):
     server: str
+    in_cluster: bool
 
-    def list(self, namespace: str | None, labels: str) -> ConfigMapList: ...
+    def namespaces(self) -> Sequence[str]:
+        """All of them, or the user's own if the user may not list them."""
+
+    def deployments(self, namespace: str | None, name: str | None) -> Sequence[Resource]:
+        """FlinkDeployments. Empty where the operator is not installed."""
+
+    def proxy(self, service: Service, url: str) -> RestApi: ...
+
+    def list(self, namespace: str | None, labels: str) -> ResourceList: ...
 
     def watch(
         self, namespace: str | None, labels: str, version: str
@@ -37,63 +62,113 @@ class ConfigMapApi(Protocol):
         """A JSON Patch: all of it or none. Raises Conflict if a `test` fails."""
 
 
+def wherever_allowed(
+    api: KubeApi, namespace: str | None, read: Callable[[str | None], T]
+) -> dict[str | None, T]:
+    """By namespace. Asked for all of them without that right, it tries them one by one."""
+    try:
+        return {namespace: read(namespace)}
+    except Forbidden as everywhere:
+        if namespace:
+            raise
+
+        def attempt(each: str) -> tuple[str | None, T] | None:
+            try:
+                return each, read(each)
+            except Forbidden:
+                return None
+
+        if found := dict(filter(None, parallel(attempt, api.namespaces()))):
+            return found
+        raise Forbidden(everywhere.cause, "Name one namespace: k8s://NAMESPACE") from None
+
+
+def read_deployments(
+    api: KubeApi, namespace: str | None, name: str | None
+) -> tuple[Deployment, ...]:
+    found = wherever_allowed(api, namespace, lambda each: api.deployments(each, name))
+    return tuple(read_deployment(item, live=True) for items in found.values() for item in items)
+
+
 class KubeSource:
-    def __init__(self, api: ConfigMapApi, namespace: str | None, cluster: str | None) -> None:
+    def __init__(self, api: KubeApi, namespace: str | None, cluster: str | None) -> None:
         self._api = api
         self._namespace = namespace
         self._labels = f"{LABELS},app={cluster}" if cluster else LABELS
-        self._closed = threading.Event()
-        self._watcher: threading.Thread | None = None
-        self._failure: CkptError | None = None
-        self._maps: dict[tuple[str, str], ConfigMap] = {}
-        self._heard_at = self._skew = 0.0
+        self._watches: list[_Watch] = []
+        self.clusters: tuple[Deployment, ...] = ()  # those that the last answer showed
 
     def read(self) -> tuple[Store, ...]:
-        listed = self._api.list(self._namespace, self._labels)
-        return read_stores(map(decode_config_map, listed.items), time.time(), listed.clock_skew)
+        return self._stores(self._list())
 
     def poll(self) -> tuple[Store, ...]:
-        if failure := self._failure:
-            self._failure = self._watcher = None
+        if failure := next((watch.failure for watch in self._watches if watch.failure), None):
+            self.close()
             raise failure
-        if self._watcher is None or not self._watcher.is_alive():
-            version = self._list()
-            self._watcher = spawn("kube-watch", lambda: self._watch(version))
-        # Leases are judged as of the last word from the server, not of a silence since.
-        heard_at = self._heard_at
-        return read_stores(list(self._maps.values()), heard_at, self._skew)
+        if not self._watches or not all(watch.current for watch in self._watches):
+            self.close()
+            self._watches = self._list()
+            for watch in self._watches:
+                watch.start()
+        return self._stores(self._watches)
 
     def close(self) -> None:
-        self._closed.set()
+        while self._watches:
+            self._watches.pop().closed.set()
 
-    def _list(self) -> str:
+    def _list(self) -> list["_Watch"]:
+        api, labels = self._api, self._labels
+        return [*wherever_allowed(api, self._namespace, lambda n: _Watch(api, n, labels)).values()]
+
+    def _stores(self, watches: Sequence["_Watch"]) -> tuple[Store, ...]:
+        # Leases are judged as of the last word from the server, not of a silence since.
+        seen = [(watch.heard_at, watch.skew, list(watch.maps.values())) for watch in watches]
+        self.clusters = tuple(cluster for *_, maps in seen for cluster in read_clusters(maps))
+        return tuple(store for at, skew, maps in seen for store in read_stores(maps, at, skew))
+
+
+class _Watch:
+    """The ConfigMaps of one namespace, or of all. It is listed at once, and watched if started."""
+
+    def __init__(self, api: KubeApi, namespace: str | None, labels: str) -> None:
+        self._api, self._namespace, self._labels = api, namespace, labels
+        self.closed = threading.Event()
+        self.failure: CkptError | None = None
+        self._list()
+
+    def start(self) -> None:
+        self._thread = spawn("kube-watch", self._watch)
+
+    @property
+    def current(self) -> bool:
+        return self._thread.is_alive() or time.time() < self.heard_at + RELIST_SECONDS
+
+    def _list(self) -> None:
         listed = self._api.list(self._namespace, self._labels)
-        self._maps = {(m.namespace, m.name): m for m in map(decode_config_map, listed.items)}
-        self._heard_at, self._skew = time.time(), listed.clock_skew
-        return listed.version
+        self.maps = {(m.namespace, m.name): m for m in map(decode_config_map, listed.items)}
+        self.heard_at, self.skew, self._version = time.time(), listed.clock_skew, listed.version
 
-    def _watch(self, version: str) -> None:
+    def _watch(self) -> None:
         try:
             # The pause keeps a proxy that ends every watch at once from making this spin.
-            while not self._closed.wait(0.1):
+            while not self.closed.wait(0.1):
                 try:
-                    for change, resource in self._api.watch(self._namespace, self._labels, version):
-                        version = resource["metadata"]["resourceVersion"]
-                        self._apply(change, resource)
-                    self._heard_at = time.time()
+                    for event in self._api.watch(self._namespace, self._labels, self._version):
+                        self._apply(*event)
+                    self.heard_at = time.time()
                 except Expired:
-                    version = self._list()
-        except Denied:
-            return  # allowed to list but not to watch: each poll lists instead
+                    self._list()
+        except Forbidden:
+            return
         except CkptError as failure:
-            self._failure = failure
+            self.failure = failure
 
     def _apply(self, change: str, resource: Resource) -> None:
         if change != "BOOKMARK":
             config_map = decode_config_map(resource)
             key = config_map.namespace, config_map.name
             if change == "DELETED":
-                self._maps.pop(key, None)
+                self.maps.pop(key, None)
             else:
-                self._maps[key] = config_map
-        self._heard_at = time.time()
+                self.maps[key] = config_map
+        self.heard_at, self._version = time.time(), resource["metadata"]["resourceVersion"]

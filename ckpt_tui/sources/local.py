@@ -6,6 +6,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
+from ckpt_tui.model.bucket import BucketRules
 from ckpt_tui.model.errors import Denied, Missing, SourceError
 from ckpt_tui.model.files import FileInfo, Hidden, Listing
 from ckpt_tui.model.location import Location
@@ -81,3 +82,6 @@ class LocalStorage:
 
     def hidden(self, folder: Location, check: Check) -> Hidden:
         return Hidden()
+
+    def rules(self, place: Location) -> BucketRules:
+        return BucketRules()

@@ -1,30 +1,40 @@
 """One Storage for every scheme. A new back end is one module, and one case here."""
 
 import threading
+import time
 from collections.abc import Generator
 
+from ckpt_tui.model.bucket import BucketRules
 from ckpt_tui.model.errors import SourceError
 from ckpt_tui.model.files import FileInfo, Hidden, Listing
 from ckpt_tui.model.location import Location
+from ckpt_tui.model.settings import Aws
 from ckpt_tui.model.threads import IMPORTING
 from ckpt_tui.sources.local import LocalStorage
+from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.storage import Check, Storage
+
+RULES_SECONDS = 240
+REMOTE_SCHEMES = ("hdfs", "webhdfs", "swebhdfs", "gs", "abfs", "abfss", "wasb", "wasbs")
 
 
 class StorageRouter:
-    def __init__(self) -> None:
+    def __init__(self, aws: Aws | None = None, meter: Meter | None = None) -> None:
+        self._aws, self._meter = aws or Aws(), meter or Meter()
         self._lock = threading.Lock()
+        self._rules: dict[tuple[str, str], tuple[float, BucketRules]] = {}
         self._open: dict[str, Storage] = {"file": LocalStorage()}
 
     def mount(self, scheme: str, storage: Storage) -> None:
         self._open[scheme] = storage
 
     def backend(self, location: Location) -> Storage:
-        if location.scheme not in self._open:
+        key = location.scheme + (location.authority if location.scheme in REMOTE_SCHEMES else "")
+        if key not in self._open:
             with self._lock:
-                if location.scheme not in self._open:
-                    self._open[location.scheme] = _connect(location)
-        return self._open[location.scheme]
+                if key not in self._open:
+                    self._open[key] = self._connect(location)
+        return self._open[key]
 
     def stat(self, file: Location) -> FileInfo:
         return self.backend(file).stat(file)
@@ -44,15 +54,26 @@ class StorageRouter:
     def hidden(self, folder: Location, check: Check) -> Hidden:
         return self.backend(folder).hidden(folder, check)
 
+    def rules(self, place: Location) -> BucketRules:
+        """Kept for a few minutes, since every job of a fleet asks about the same bucket."""
+        due, rules = self._rules.get(place[:2], (0.0, BucketRules()))
+        if time.monotonic() >= due:
+            rules = self.backend(place).rules(place)
+            self._rules[place[:2]] = time.monotonic() + RULES_SECONDS, rules
+        return rules
 
-def _connect(location: Location) -> Storage:
-    match location.scheme:
-        case "s3":
+    def _connect(self, location: Location) -> Storage:
+        if location.scheme == "s3":
             with IMPORTING:
-                from ckpt_tui.sources.s3 import S3Storage, s3_errors
+                from ckpt_tui.sources.s3 import S3Storage
+                from ckpt_tui.sources.s3_client import s3_errors
             with s3_errors(location):
-                return S3Storage()
-    raise SourceError(
-        f"Cannot read {location}: only local disks and S3 are supported",
-        "Mount or copy it, and say where with --map FROM=TO.",
-    )
+                return S3Storage(self._aws, self._meter)
+        if location.scheme in REMOTE_SCHEMES:
+            with IMPORTING:
+                from ckpt_tui.sources.remote import RemoteStorage
+            return RemoteStorage(location, self._meter)
+        raise SourceError(
+            f"Cannot read {location}: {location.scheme}:// is not supported",
+            "Mount or copy it, and say where with --map FROM=TO.",
+        )

@@ -1,76 +1,22 @@
 """Storage on S3, or on anything that speaks its API."""
 
-import base64
-import hashlib
 import shlex
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
-from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from contextlib import closing, suppress
+from typing import Any
 
-import boto3
-import botocore.session
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
-from botocore.parsers import ResponseParserError
+from botocore.exceptions import ClientError
 from botocore.utils import parse_timestamp
-from urllib3.exceptions import HTTPError
 
-from ckpt_tui.model.errors import Archived, Denied, Missing, SourceError
+from ckpt_tui.formats.lifecycle import ARCHIVE_CLASSES, decode_bucket_rules
+from ckpt_tui.model.bucket import BucketRules
+from ckpt_tui.model.errors import Missing, SourceError
 from ckpt_tui.model.files import FileInfo, Hidden, Listing
 from ckpt_tui.model.location import Location
+from ckpt_tui.model.settings import Aws
+from ckpt_tui.sources.meter import Meter
+from ckpt_tui.sources.s3_client import connect, s3_errors
 from ckpt_tui.sources.storage import CHUNK_BYTES, Check
-
-if TYPE_CHECKING:
-    from mypy_boto3_s3 import S3Client
-
-_ARCHIVE_CLASSES = ("GLACIER", "DEEP_ARCHIVE")
-_CREDENTIALS = "Check AWS_PROFILE or the AWS_* variables."
-_CONFIG = Config(
-    connect_timeout=5,
-    read_timeout=30,
-    retries={"mode": "standard", "total_max_attempts": 3},
-    max_pool_connections=64,
-)
-
-
-@contextmanager
-def s3_errors(location: Location) -> Iterator[None]:
-    try:
-        yield
-    except ClientError as error:
-        code = error.response.get("Error", {}).get("Code", "")
-        if code in ("404", "NoSuchKey"):
-            raise Missing(f"There is no file {location}") from None
-        if code == "NoSuchBucket":  # most often the wrong endpoint, so its files are not "missing"
-            raise SourceError(
-                f"There is no bucket {location.authority}", "Check its name and AWS_ENDPOINT_URL."
-            ) from None
-        if code == "InvalidObjectState":
-            raise Archived(f"{location} is archived", "Restore it from the archive.") from None
-        if error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") in (401, 403):
-            raise Denied(f"S3 denied access to {location} ({code})", _CREDENTIALS) from None
-        raise SourceError(f"S3 answered {code} for {location}") from None
-    except NoCredentialsError:
-        raise Denied(f"There are no AWS credentials for {location}", _CREDENTIALS) from None
-    except (BotoCoreError, HTTPError, ResponseParserError, ValueError) as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise SourceError(f"Cannot read {location}: {cause}") from None
-
-
-def _timestamp(value: Any) -> datetime:
-    """botocore's own parser is most of the cost of a listing."""
-    try:
-        return datetime.fromisoformat(value)
-    except (ValueError, TypeError):
-        return parse_timestamp(value)
-
-
-def _add_md5(request: Any, **_: object) -> None:
-    """boto3 sends only a CRC32 with a batch delete, and many stores still demand this."""
-    digest = hashlib.md5(request.body, usedforsecurity=False).digest()
-    del request.headers["Content-MD5"]  # from an earlier attempt
-    request.headers["Content-MD5"] = base64.b64encode(digest).decode()
 
 
 def key_of(location: Location) -> str:
@@ -82,19 +28,15 @@ def prefix_of(folder: Location) -> str:
 
 
 class S3Storage:
-    def __init__(self) -> None:
-        session = botocore.session.get_session()
-        parsers = session.get_component("response_parser_factory")
-        parsers.set_parser_defaults(timestamp_parser=_timestamp)
-        self.client: S3Client = boto3.Session(botocore_session=session).client("s3", config=_CONFIG)
-        self.client.meta.events.register("before-sign.s3.DeleteObjects", _add_md5)
+    def __init__(self, aws: Aws, meter: Meter) -> None:
+        self.client = connect(aws, meter)
 
     def stat(self, file: Location) -> FileInfo:
         if not key_of(file):
             raise Missing(f"There is no file {file}")
         with s3_errors(file):
             head = self.client.head_object(Bucket=file.authority, Key=key_of(file))
-        cold = head.get("StorageClass") in _ARCHIVE_CLASSES or "ArchiveStatus" in head
+        cold = head.get("StorageClass") in ARCHIVE_CLASSES or "ArchiveStatus" in head
         restored = 'ongoing-request="false"' in head.get("Restore", "")
         modified = head["LastModified"].timestamp()
         return FileInfo(head["ContentLength"], modified, cold and not restored)
@@ -112,7 +54,7 @@ class S3Storage:
                 folders += [p["Prefix"][len(prefix) : -1] for p in page.get("CommonPrefixes", ())]
                 for item in page.get("Contents", ()):
                     # A listing cannot show whether an archived object has been restored.
-                    cold = item.get("StorageClass") in _ARCHIVE_CLASSES
+                    cold = item.get("StorageClass") in ARCHIVE_CLASSES
                     info = FileInfo(item["Size"], item["LastModified"].timestamp(), cold)
                     files[item["Key"][len(prefix) :]] = info
         if truncated:
@@ -183,3 +125,15 @@ class S3Storage:
                 for part in page.get("Parts", ())
             )
         return Hidden(versioned, old, unfinished)
+
+    def rules(self, place: Location) -> BucketRules:
+        bucket = place._replace(path="/")
+        with s3_errors(bucket):
+            versioning = self.client.get_bucket_versioning(Bucket=bucket.authority)
+            try:
+                lifecycle = self.client.get_bucket_lifecycle_configuration(Bucket=bucket.authority)
+            except ClientError as error:
+                if error.response.get("Error", {}).get("Code") != "NoSuchLifecycleConfiguration":
+                    raise
+                return decode_bucket_rules(versioning, {})
+        return decode_bucket_rules(versioning, lifecycle)

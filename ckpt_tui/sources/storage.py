@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Protocol
 
 from ckpt_tui.formats.cursor import Buffer
+from ckpt_tui.model.bucket import BucketRules
 from ckpt_tui.model.errors import SourceError, Unsupported
 from ckpt_tui.model.files import FileInfo, Hidden, Listing
 from ckpt_tui.model.location import Location
@@ -37,6 +38,9 @@ class Storage(Protocol):
         """The time by the clock that dates this storage's files."""
 
     def hidden(self, folder: Location, check: Check) -> Hidden: ...
+
+    def rules(self, place: Location) -> BucketRules:
+        """Of the bucket that holds it. Empty where there is no such thing."""
 
 
 def read(storage: Storage, file: Location, limit: int) -> bytes:

@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import platformdirs
 
 from ckpt_tui.model.location import PathMap
+from ckpt_tui.model.rest import RestAddress, Service
+from ckpt_tui.model.settings import Settings
 from ckpt_tui.model.threads import IMPORTING
-from ckpt_tui.sources.kube import ConfigMapApi
+from ckpt_tui.sources.kube import KubeApi
+from ckpt_tui.sources.kube_rest import FirstRoute, routes
+from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.rest import RestApi
 from ckpt_tui.sources.router import StorageRouter
 
@@ -21,18 +25,21 @@ T = TypeVar("T")
 
 
 class World:
-    def __init__(self, paths: PathMap | None = None, kube_context: str | None = None) -> None:
-        self.paths = paths or PathMap()
-        self.kube_context = kube_context
-        self.storage = StorageRouter()
-        self.state_dir = platformdirs.user_state_path("ckpt-tui")  # backups and the journal
-        self._clients: dict[tuple[str, str], Any] = {}
-        self._locks: dict[tuple[str, str], threading.Lock] = {}
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self.paths = PathMap.parse(settings.maps)
+        self.meter = Meter(settings.max_rps)
+        self.storage = StorageRouter(settings.aws, self.meter)
+        self.state_dir = platformdirs.user_state_path("ckpt-tui")  # backups, journal and history
+        self._clients: dict[tuple[str, object], Any] = {}
+        self._locks: dict[tuple[str, object], threading.Lock] = {}
 
     def command(self, *words: object) -> str:
         """A command line that sees the world as this one does."""
         options = [f"--map={source.uri}={target}" for source, target in self.paths.rules]
-        options += [f"--kube-context={self.kube_context}"] if self.kube_context else []
+        named = {"context": self.settings.context, "kube-context": self.settings.kube_context}
+        options += [f"--{option}={name}" for option, name in named.items() if name]
+        options += ["--write"] * ("--apply" in words and self.settings.write is False)
         return shlex.join(["ckpt-tui", *map(str, words), *options])
 
     def with_paths(self, paths: PathMap) -> "World":
@@ -41,27 +48,39 @@ class World:
         other.paths = paths
         return other
 
-    def kubernetes(self) -> ConfigMapApi:
+    def kubernetes(self) -> KubeApi:
         with IMPORTING:
             from ckpt_tui.sources.kube_api import KubernetesApi
-        return self._once(("kubernetes", ""), lambda: KubernetesApi(self.kube_context))
+        context = self.settings.kube_context
+        return self._once(("kubernetes", ""), lambda: KubernetesApi(context, self.meter))
 
     def zookeeper(self, hosts: str) -> "ZkClient":
         with IMPORTING:
             from ckpt_tui.sources.zk_client import ZkClient
-        return self._once(("zookeeper", hosts), lambda: ZkClient(hosts))
+        login = self.settings.login(f"zk://{hosts}")
+        return self._once(("zookeeper", hosts), lambda: ZkClient(hosts, login, self.meter))
 
-    def rest(self, url: str) -> RestApi:
+    def rest(self, address: RestAddress) -> RestApi:
+        return self._once(("rest", address), lambda: self._rest(address.url, address.service))
+
+    def _rest(self, url: str, service: Service | None) -> RestApi:
         with IMPORTING:
             from ckpt_tui.sources.http import HttpApi
-        return self._once(("rest", url), lambda: HttpApi(url))
+        direct = HttpApi(url, self.settings.login(url), self.meter)
+        if service is None:
+            return direct
+        api = self.kubernetes()
+        proxy = api.proxy(service, url)
+        return FirstRoute(
+            [direct, proxy] if api.in_cluster else routes(url, service, direct, proxy)
+        )
 
     def close(self) -> None:
         for (kind, _), client in list(self._clients.items()):
             if kind == "zookeeper":
                 client.close()
 
-    def _once(self, key: tuple[str, str], connect: Callable[[], T]) -> T:
+    def _once(self, key: tuple[str, object], connect: Callable[[], T]) -> T:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._clients:
                 self._clients[key] = connect()

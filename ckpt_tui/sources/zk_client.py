@@ -11,7 +11,10 @@ from kazoo.exceptions import AuthFailedError, KazooException, NoAuthError, NoNod
 from kazoo.handlers.threading import KazooTimeoutError
 
 from ckpt_tui.model.errors import Denied, SourceError
+from ckpt_tui.model.settings import Login
 from ckpt_tui.model.threads import spawn
+from ckpt_tui.sources.meter import Meter
+from ckpt_tui.sources.settings import secret, tls_files
 
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 10
@@ -29,8 +32,8 @@ class Node(NamedTuple):
 
 
 class ZkClient:
-    def __init__(self, hosts: str) -> None:
-        self.hosts = hosts
+    def __init__(self, hosts: str, login: Login, meter: Meter) -> None:
+        self.hosts, self._login, self._meter = hosts, login, meter
         self._lock = threading.Lock()
         self._kazoo: Any = None
 
@@ -56,21 +59,30 @@ class ZkClient:
     @contextmanager
     def session(self, path: str) -> Iterator[Any]:
         try:
+            self._meter.request("zookeeper")
             yield self._connected()
         except (NoAuthError, AuthFailedError):
-            raise Denied(f"ZooKeeper denied access to {path}", "Check its ACL.") from None
+            raise Denied(
+                f"ZooKeeper denied access to {path}", "Check its ACL, and the login for it."
+            ) from None
         except (KazooException, KazooTimeoutError, OSError) as error:
             self.close()  # the next call starts a new session
             cause = "no answer" if isinstance(error, KazooTimeoutError) else type(error).__name__
             raise SourceError(
-                f"Cannot reach ZooKeeper at {self.hosts}: {cause}", "Check the host and the port."
+                f"Cannot reach ZooKeeper at {self.hosts}: {cause}",
+                "Check the host, the port and TLS.",
             ) from None
 
     def _pipelined(self, paths: Sequence[str], send: Callable[[Any, str], Any]) -> list[Any]:
         replies = []
         for start in range(0, len(paths), PIPELINE):
             with self.session(paths[start]) as kazoo:
-                for sent in [send(kazoo, path) for path in paths[start : start + PIPELINE]]:
+                pending: list[Any] = []
+                for path in paths[start : start + PIPELINE]:
+                    if pending:  # the session has counted the first
+                        self._meter.request("zookeeper")
+                    pending.append(send(kazoo, path))
+                for sent in pending:
                     try:
                         replies.append(sent.get(timeout=REPLY_SECONDS))
                     except NoNodeError:
@@ -82,11 +94,25 @@ class ZkClient:
             if self._kazoo and not self._kazoo.connected:
                 self.close()
             if (kazoo := self._kazoo) is None:
-                kazoo = self._kazoo = KazooClient(self.hosts, timeout=REPLY_SECONDS)
+                kazoo = self._kazoo = self._new_client()
                 # Not start(): on a timeout it waits for its threads, for as long as they hang.
                 if not kazoo.start_async().wait(CONNECT_SECONDS):
                     raise KazooTimeoutError
             return kazoo
+
+    def _new_client(self) -> Any:
+        login, (ca, certificate, key) = self._login, tls_files(self._login)
+        digest = f"{login.user}:{secret(login.password, login.password_file) or ''}"
+        return KazooClient(
+            self.hosts,
+            timeout=REPLY_SECONDS,
+            auth_data=[("digest", digest)] if login.user else None,
+            use_ssl=bool(login.tls or ca or certificate),
+            check_hostname=True,
+            ca=ca,
+            certfile=certificate,
+            keyfile=key,
+        )
 
 
 def _node(data: bytes | None, stat: Any) -> Node:

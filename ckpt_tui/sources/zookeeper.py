@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ckpt_tui.formats.ha import decode_entry, decode_leader_address, entry_id
 from ckpt_tui.formats.pack import PACK_KEYS, read_pack
+from ckpt_tui.model.config import Deployment
 from ckpt_tui.model.layout import JOB_ID
 from ckpt_tui.model.store import Entry, Store, StoreId
 from ckpt_tui.sources.zk_client import ZkClient
@@ -67,6 +68,8 @@ class _Memory:
 
 
 class ZooKeeperSource:
+    clusters: tuple[Deployment, ...] = ()
+
     def __init__(self, client: ZkClient, path: str) -> None:
         self._client = client
         self._path = path.rstrip("/")

@@ -11,7 +11,7 @@ from ckpt_tui.model.threads import parallel
 from ckpt_tui.sources.storage import Storage
 
 MEASURED_PER_READ = 100
-SAMPLES, TREND_SAMPLES = 240, 20
+SAMPLES = 20
 
 
 class BacklogReader:
@@ -44,7 +44,7 @@ class BacklogReader:
         new = [id_ for id_ in ids if id_ not in self._folders][:MEASURED_PER_READ]
         self._folders |= zip(new, parallel(measure, new), strict=True)
         self._history.append((time.time(), len(ids)))
-        counts = [count for _, count in self._history][-TREND_SAMPLES:]
+        counts = [count for _, count in self._history]
         measured = self._folders.values()
         return Backlog(
             checkpoints=len(ids),

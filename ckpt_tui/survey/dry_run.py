@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from ckpt_tui.analysis import predictions
 from ckpt_tui.analysis.dry_run import DryRun
+from ckpt_tui.analysis.findings.case import Case
+from ckpt_tui.analysis.findings.snapshot import dependence_findings
 from ckpt_tui.analysis.findings.store import broken_entries, packed, undecodable_entries
 from ckpt_tui.analysis.verdict import Verification
 from ckpt_tui.analysis.vitals import vitals_of
@@ -14,8 +16,10 @@ from ckpt_tui.model.finding import Finding
 from ckpt_tui.model.job import Job, Selection, Snapshot
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
+from ckpt_tui.model.settings import Thresholds
 from ckpt_tui.model.store import Entry, Pointer
 from ckpt_tui.sources.world import World
+from ckpt_tui.survey.bucket import bucket_findings
 from ckpt_tui.survey.files import FileCheck
 from ckpt_tui.survey.metadata import read_metadata
 from ckpt_tui.survey.misplaced import savepoint_places
@@ -41,12 +45,12 @@ def dry_run(
 ) -> DryRun:
     """A job's newest checkpoint gives way to its successor. A named one keeps its verdict."""
     hints = [*hints, *savepoint_places(selection.job, world.paths)]
-    chain = [_verify(FileCheck(world, progress), selection, hints)]
+    chain = [_verify(check := FileCheck(world, progress), selection, hints)]
     while chain[-1].superseded and len(chain) <= MAX_SUCCESSORS:
         if (successor := successor_in(world, selection, progress)) is None:
             break
         selection = successor
-        chain.append(_verify(FileCheck(world, progress), selection, hints))
+        chain.append(_verify(check := FileCheck(world, progress), selection, hints))
     checked = replace(
         chain[-1], problems=FileCheck(world, progress).with_undeletes([*chain[-1].problems])
     )
@@ -55,7 +59,19 @@ def dry_run(
     run = DryRun(checked, [earlier.checkpoint_id or 0 for earlier in chain[:-1]])
     if checked.superseded:
         return run
-    return _with_predictions(world, run, selection, what_if or WhatIf(), progress)
+    run = _with_predictions(world, run, selection, what_if or WhatIf(), progress)
+    return replace(run, findings=[*run.findings, *_hazards(check, checked)])
+
+
+def _hazards(check: FileCheck, checked: Verification) -> list[Finding]:
+    """What may break it later. A restore today does not mind, so none of them is critical."""
+    if not checked.snapshot or not checked.needs:
+        return []
+    found = [
+        *dependence_findings(checked.snapshot, checked.needs),
+        *bucket_findings(check, checked, False),
+    ]
+    return [replace(f, severity="warning") if f.severity == "critical" else f for f in found]
 
 
 def _verify(check: FileCheck, selection: Selection, hints: Sequence[Location]) -> Verification:
@@ -119,4 +135,5 @@ def _store_findings(job: Job, checked: Verification) -> list[Finding]:
         job, followed={n: f for n, f in job.followed.items() if n != checked.checkpoint_id}
     )
     rules, vitals = (packed, broken_entries, undecodable_entries), vitals_of(job)
-    return [finding for rule in rules for finding in rule(others, vitals, 0)]
+    case = Case(others, vitals, 0, Thresholds())
+    return [finding for rule in rules for finding in rule(case)]

@@ -1,83 +1,45 @@
 """Joins what the sources said into jobs."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ckpt_tui.model.config import Deployment, FlinkConfig
-from ckpt_tui.model.job import Job, Snapshot, SourceState
-from ckpt_tui.model.known import Reading
+from ckpt_tui.model.job import Followed, Job, Snapshot, SourceState
 from ckpt_tui.model.layout import JOB_ID, SAVEPOINT_DIR, checkpoint_id
 from ckpt_tui.model.location import Location, PathMap
-from ckpt_tui.model.rest import RestCluster, RestJob
-from ckpt_tui.model.store import Store, StoreId
-from ckpt_tui.survey.probes import Folders, Found, Pointers, Probe, Soundness, Timelines
+from ckpt_tui.model.rest import RestAddress, RestCluster, RestJob
+from ckpt_tui.model.store import Store
+from ckpt_tui.survey.probes import (
+    Deployments,
+    Folders,
+    Pointers,
+    Probe,
+    Soundness,
+    Timelines,
+)
+from ckpt_tui.survey.readings import Lead, Readings, StoreIndex, job_directory_of, serves
 from ckpt_tui.survey.snapshots import by_time
-from ckpt_tui.survey.targets import KubeTarget, PathTarget, RestTarget, Target
-
-
-@dataclass(frozen=True)
-class Readings:
-    """What every source said last, the named ones first."""
-
-    by_probe: Mapping[Probe, Reading[Found]]
-    named: Sequence[Target]
-    rest_of: Mapping[StoreId, RestTarget]  # as the leader records said
-    led_by: Mapping[Probe, Probe]
-
-    def found(self) -> Iterator[tuple[Probe, Found]]:
-        return ((probe, r.value) for probe, r in self.by_probe.items() if r.value is not None)
-
-    def stores(self) -> dict[StoreId, tuple[Probe, Store]]:
-        """Where two sources hold the same store, a live one wins over a saved one."""
-        stores: dict[StoreId, tuple[Probe, Store]] = {}
-        for probe, found in self.found():
-            for store in found.stores:
-                if store.id not in stores or (stores[store.id][1].saved and not store.saved):
-                    stores[store.id] = probe, store
-        return stores
-
-    def state(self, probe: Probe, required: bool = False) -> SourceState:
-        reading = self.by_probe[probe]
-        return SourceState(str(probe), reading.at, reading.error, required or probe in self.named)
-
-
-def describes(config: FlinkConfig, store: StoreId) -> bool:
-    """Hosts are not compared: one server has many addresses."""
-    if store.kind == "kubernetes":
-        in_scope = config.kube_namespace in (None, store.scope)
-        return config.ha_type != "zookeeper" and config.cluster == store.cluster and in_scope
-    path = f"/{(config.zk_root or 'flink').strip('/')}/{config.cluster}".replace("//", "/")
-    return config.ha_type == "zookeeper" and store.target.endswith(path)
-
-
-def serves(rest: RestCluster | None, store: StoreId) -> RestJob | None:
-    """An advertised address can lead to another cluster, even one with the same job id."""
-    if rest is None or not describes(rest.config, store):
-        return None
-    return next((job for job in rest.jobs if job.id == store.job_id), None)
-
-
-def job_directory_of(job: RestJob, config: FlinkConfig, paths: PathMap) -> Location | None:
-    if job.completed and job.completed.path and job.completed.path != job.restored_from:
-        return paths.resolve(job.completed.path).parent
-    return paths.resolve(config.checkpoint_dir) / job.id if config.checkpoint_dir else None
+from ckpt_tui.survey.targets import KubeTarget, PathTarget, Target, service_rest
 
 
 def join(readings: Readings, paths: PathMap) -> list[Job]:
-    jobs = [_stored_job(readings, probe, store) for probe, store in readings.stores().values()]
+    rests = readings.rests()
+    jobs = [_stored_job(readings, *stored, rests) for stored in readings.stores().values()]
+    for address, rest in rests:
+        jobs += [*_rest_jobs(readings, address, rest, jobs, paths)]
+    jobs = _with_deployments(readings, jobs)
     for probe, found in readings.found():
-        if found.rest and probe in readings.named:
-            jobs += _rest_jobs(readings, probe, found.rest, jobs, paths)
-    for probe, found in readings.found():
-        for deployment in found.deployments:
-            jobs = _with_deployment(readings, probe, deployment, jobs)
-    for probe, found in readings.found():
-        jobs = _with_snapshots(readings.state(probe), found.snapshots, jobs)
-    jobs = [_with_details(readings, _with_leads(readings, job)) for job in jobs]
+        if found.snapshots:
+            jobs = _with_snapshots(readings.state(probe), found.snapshots, jobs)
+    failed = [(p, lead) for p, lead in readings.led_by.items() if readings.by_probe[p].error]
+    jobs = [_with_details(readings, job, failed) for job in jobs]
     return jobs + list(_targets_without_jobs(readings, jobs))
 
 
-def _stored_job(readings: Readings, probe: Probe, store: Store) -> Job:
+def _stored_job(
+    readings: Readings, probe: Probe, store: Store, rests: list[tuple[RestAddress, RestCluster]]
+) -> Job:
     job = Job(
         key=f"{store.id.target}/{store.id.job_id}",
         cluster=store.id.cluster,
@@ -88,41 +50,46 @@ def _stored_job(readings: Readings, probe: Probe, store: Store) -> Job:
     )
     if pointers := readings.by_probe.get(Pointers(store.id)):
         known = pointers.value.followed if pointers.value else {}
-        followed = {e.id: known[e.id] for e in store.all_entries if e.id in known}
-        snapshots = tuple(s for s in followed.values() if isinstance(s, Snapshot))
-        own = [s for s in snapshots if s.completed_at and checkpoint_id(s.folder) is not None]
-        job = replace(
-            job,
-            followed=followed,
-            snapshots=snapshots,
-            directory=own[-1].folder.parent if own else None,
-            sources=(*job.sources, readings.state(Pointers(store.id))),
-        )
+        job = _with_pointers(job, store, known, readings.state(Pointers(store.id)))
     advertised = readings.rest_of.get(store.id)
-    for target in (*readings.named, advertised):
-        reading = readings.by_probe.get(target) if target else None
-        if target is None or reading is None:
-            continue
-        rest = reading.value.rest if reading.value else None
-        if rest and (rest_job := serves(rest, store.id)):
-            return _with_rest(job, readings, target, rest.config, rest_job)
-    if advertised and advertised in readings.by_probe:
+    reading = readings.by_probe.get(advertised) if advertised else None
+    if advertised and reading and reading.value and reading.value.rest:
+        rests = [*rests, (advertised, reading.value.rest)]
+    for address, rest in rests:
+        if rest_job := serves(address, rest, store.id):
+            return _with_rest(job, readings, address, rest.config, rest_job)
+    if advertised and reading:
         state = readings.state(advertised)
         if state.at and not state.error:
-            state = replace(state, error=f"{advertised} does not run this job")
+            state = replace(state, at=None, error=f"{advertised} does not run this job")
         job = replace(job, sources=(*job.sources, state))
     return job
 
 
-def _with_rest(
-    job: Job, readings: Readings, probe: Probe, config: FlinkConfig, rest: RestJob
+def _with_pointers(
+    job: Job, store: Store, known: Mapping[int, Followed], state: SourceState
 ) -> Job:
-    state = readings.state(probe)
+    followed = {e.id: known[e.id] for e in store.all_entries if e.id in known}
+    # Between two polls Flink may replace every entry. The last one seen then stands in.
+    seen = followed.values() if followed or not store.recoverable else [*known.values()][-1:]
+    snapshots = tuple(s for s in seen if isinstance(s, Snapshot))
+    own = (s for s in reversed(snapshots) if s.completed_at and checkpoint_id(s.folder) is not None)
+    directory = next((snapshot.folder.parent for snapshot in own), None)
+    sources = (*job.sources, state)
+    return replace(
+        job, followed=followed, snapshots=snapshots, directory=directory, sources=sources
+    )
+
+
+def _with_rest(
+    job: Job, readings: Readings, address: RestAddress, config: FlinkConfig, rest: RestJob
+) -> Job:
+    state = readings.state(address)
     return replace(
         job,
         name=rest.name,
         rest=rest,
-        rest_url=probe.url if isinstance(probe, RestTarget) else "",
+        rest_address=address,
         rest_lost=state.error is not None,
         config=config.over(job.config),
         sources=(*job.sources, state),
@@ -130,47 +97,47 @@ def _with_rest(
 
 
 def _rest_jobs(
-    readings: Readings, probe: Probe, rest: RestCluster, jobs: list[Job], paths: PathMap
-) -> list[Job]:
+    readings: Readings, address: RestAddress, rest: RestCluster, jobs: list[Job], paths: PathMap
+) -> Iterator[Job]:
     """The jobs that REST knows and no store does."""
-    stored = {job.job_id for job in jobs if job.store and serves(rest, job.store.id)}
-    cluster = rest.config.cluster or str(probe).partition("://")[2]
-    return [
-        _with_rest(
-            Job(
-                f"{probe}/{j.id}", cluster, j.id, directory=job_directory_of(j, rest.config, paths)
-            ),
-            readings,
-            probe,
-            rest.config,
-            j,
-        )
-        for j in rest.jobs
-        if j.id not in stored
-    ]
+    stored = {job.job_id for job in jobs if job.store and serves(address, rest, job.store.id)}
+    cluster = rest.config.cluster or str(address).partition("://")[2]
+    for each in (job for job in rest.jobs if job.id not in stored):
+        directory = job_directory_of(each, rest.config, paths)
+        job = Job(f"{address}/{each.id}", cluster, each.id, directory=directory)
+        yield _with_rest(job, readings, address, rest.config, each)
 
 
-def _with_deployment(
-    readings: Readings, probe: Probe, deployment: Deployment, jobs: list[Job]
-) -> list[Job]:
-    def is_its(job: Job) -> bool:
-        return job.store is not None and describes(deployment.config, job.store.id)
+def _with_deployments(readings: Readings, jobs: list[Job]) -> list[Job]:
+    by_key = {job.key: job for job in jobs}
+    keys = {job.store.id: job.key for job in jobs if job.store}
+    served = defaultdict[RestAddress | None, list[str]](list)
+    for job in jobs:
+        served[job.rest_address].append(job.key)
+    stores = StoreIndex(keys)
+    for origin, deployment in readings.deployments():
+        config, address = deployment.config, service_rest(deployment)
+        own = [keys[id_] for id_ in stores.described_by(config)]
+        own += served.get(address, ()) if address else ()
+        for job in [by_key[key] for key in own] or [_jobless(readings, origin, deployment)]:
+            state = readings.state(origin)
+            by_key[job.key] = replace(
+                job,
+                name=job.name or (deployment.job_name if job.job_id == deployment.job_id else None),
+                config=job.config.over(config),
+                deployment=deployment,
+                sources=job.sources if state in job.sources else (*job.sources, state),
+            )
+    return list(by_key.values())
 
-    def completed(job: Job) -> Job:
-        state = readings.state(probe)
-        return replace(
-            job,
-            name=job.name or (deployment.job_name if job.job_id == deployment.job_id else None),
-            config=job.config.over(deployment.config),
-            deployment=deployment,
-            sources=job.sources if state in job.sources else (*job.sources, state),
-        )
 
-    if any(map(is_its, jobs)):
-        return [completed(job) if is_its(job) else job for job in jobs]
-    cluster = deployment.config.cluster or str(probe).rpartition("/")[2]
-    key = f"{probe}/{deployment.config.kube_namespace}/{cluster}"
-    return [*jobs, completed(Job(key, cluster, deployment.job_id))]
+def _jobless(readings: Readings, origin: Probe, deployment: Deployment) -> Job:
+    config, address = deployment.config, service_rest(deployment)
+    cluster = config.cluster or str(origin).rpartition("/")[2]
+    key = f"{'k8s:/' if deployment.live else origin}/{config.kube_namespace}/{cluster}"
+    rest = (readings.state(address),) if address and address in readings.by_probe else ()
+    idle = (deployment.live and deployment.suspended) or any(s.at and not s.error for s in rest)
+    return Job(key, cluster, deployment.job_id, idle=idle, sources=(readings.state(origin), *rest))
 
 
 def _with_snapshots(state: SourceState, found: Sequence[Snapshot], jobs: list[Job]) -> list[Job]:
@@ -210,30 +177,27 @@ def _stored_only(directory: Location, snapshots: list[Snapshot], state: SourceSt
     )
 
 
-def _with_details(readings: Readings, job: Job) -> Job:
-    def found(probe: Probe) -> Found:
-        return readings.by_probe.get(probe, Reading()).value or Found()
-
-    folders, timelines, soundness = Folders(job.key), Timelines(job.key), Soundness(job.key)
-    states = (readings.state(p) for p in (folders, timelines, soundness) if p in readings.by_probe)
+def _with_details(readings: Readings, job: Job, failed: Sequence[tuple[Probe, Lead]]) -> Job:
+    probes: tuple[Probe, ...] = Folders(job.key), Timelines(job.key), Soundness(job.key)
+    folders, timelines, soundness = own = [readings.by_probe.get(probe) for probe in probes]
+    lost: list[Probe] = [probe for probe, r in zip(probes, own, strict=True) if r and r.error]
+    # A followed source that failed belongs to no job, so it shows on those that led there.
+    names = {source.name for source in job.sources}
+    lost += [
+        probe
+        for probe, lead in failed
+        if lead.deployment in (None, job.deployment)
+        and str(lead.origin) in names
+        and str(probe) not in names
+    ]
     return replace(
         job,
-        backlog=found(folders).backlog,
-        timelines=found(timelines).timelines,
-        restore_findings=found(soundness).findings,
-        sources=(*job.sources, *(state for state in states if state.error)),
+        backlog=folders.value.backlog if folders and folders.value else None,
+        timelines=timelines.value.timelines if timelines and timelines.value else (),
+        checked=soundness.value.checked if soundness and soundness.value else None,
+        checking=readings.thorough and bool(job.snapshots) and (not soundness or soundness.pending),
+        sources=(*job.sources, *map(readings.state, lost)),
     )
-
-
-def _with_leads(readings: Readings, job: Job) -> Job:
-    """A followed source that failed belongs to no job, so show it on the one that led there."""
-    names = {source.name for source in job.sources}
-    failed = [
-        readings.state(probe)
-        for probe, origin in readings.led_by.items()
-        if str(origin) in names and str(probe) not in names and readings.by_probe[probe].error
-    ]
-    return replace(job, sources=(*job.sources, *failed)) if failed else job
 
 
 def _targets_without_jobs(readings: Readings, jobs: list[Job]) -> Iterator[Job]:
@@ -243,17 +207,22 @@ def _targets_without_jobs(readings: Readings, jobs: list[Job]) -> Iterator[Job]:
         found, state = readings.by_probe[target].value, readings.state(target)
         if str(target) in shown or (found and found.stores and not state.error):
             continue
-        if found is not None and not state.error:
+        operator = (
+            readings.by_probe.get(Deployments(target)) if isinstance(target, KubeTarget) else None
+        )
+        if operator and operator.pending:
+            state = replace(state, at=None)
+        elif found is not None and not state.error:
             state = replace(state, error=_nothing_in(target))
         yield Job(str(target), str(target), None, sources=(state,))
 
 
 def _nothing_in(target: Target) -> str:
     match target:
-        case RestTarget():
+        case RestAddress():
             return f"The cluster at {target} has no job. Submit one, or name its storage."
         case KubeTarget():
-            return f"{target} has no job's HA ConfigMap. Check the names and --kube-context."
+            return f"{target} has no Flink cluster. Check the names and --kube-context."
         case PathTarget():
             return f"{target} holds no snapshot and no job's HA store. Check the path."
     return f"{target} holds no job's HA store. Check the target."

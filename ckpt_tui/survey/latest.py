@@ -1,11 +1,13 @@
 """Finds the newest snapshot that verifies."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ckpt_tui.analysis.applications import Signature, same_application, signature_of
 from ckpt_tui.analysis.latest import Latest, Skip, leak_in, restore_path
 from ckpt_tui.analysis.verdict import Verification
+from ckpt_tui.model import text
 from ckpt_tui.model.errors import CkptError, Missing, UsageError
 from ckpt_tui.model.job import Job, Snapshot
 from ckpt_tui.model.layout import JOB_ID, SAVEPOINT_DIR, checkpoint_id, job_directory
@@ -103,7 +105,7 @@ class _Search:
             found,
             [*self._unfinished(found), *self._skipped],
             (),
-            self._notes(found),
+            self._notes(found, candidates),
             job=self._anchor,
         )
 
@@ -200,7 +202,7 @@ class _Search:
             )
         ]
 
-    def _notes(self, found: Verification | None) -> list[str]:
+    def _notes(self, found: Verification | None, candidates: list[Snapshot]) -> list[str]:
         if not found or not found.snapshot:
             return []
         job, notes = self._anchor, []
@@ -212,6 +214,11 @@ class _Search:
                 "No HA store was read for it, so it was not checked that Flink completed it."
                 " An overflowed store leaves folders that only look complete."
             )
+        savepoints = [s for s in candidates if SAVEPOINT_DIR.fullmatch(s.folder.name)]
+        if is_checkpoint and savepoints:
+            newest = by_time(savepoints)[-1]
+            age = text.age(newest.completed_at or 0, time.time())
+            notes.append(f"The newest savepoint, not verified, is {age} old: {newest.folder}")
         if job and job.store and job.store.recoverable:
             notes.append(
                 "While the HA store has entries, Flink uses those and ignores a restore path."

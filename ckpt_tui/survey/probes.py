@@ -9,8 +9,7 @@ from ckpt_tui.formats.metadata import MAGIC
 from ckpt_tui.model.config import Deployment
 from ckpt_tui.model.errors import Denied, FormatError, Missing, SourceError
 from ckpt_tui.model.files import FileInfo
-from ckpt_tui.model.finding import Finding
-from ckpt_tui.model.job import POINTER_FILES, Backlog, Followed, Snapshot
+from ckpt_tui.model.job import POINTER_FILES, Backlog, Checked, Followed, Snapshot
 from ckpt_tui.model.layout import METADATA
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
@@ -21,7 +20,7 @@ from ckpt_tui.sources.world import World
 from ckpt_tui.survey.metadata import Sampler
 from ckpt_tui.survey.pointers import PointerFollower
 from ckpt_tui.survey.snapshots import find_snapshots, snapshot_at
-from ckpt_tui.survey.targets import Target, store_target
+from ckpt_tui.survey.targets import KubeTarget, Target, store_target
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,17 @@ class Soundness:
         return "state files"
 
 
-Probe = Target | Pointers | Folders | Timelines | Soundness
+@dataclass(frozen=True)
+class Deployments:
+    """The FlinkDeployments within a k8s:// target."""
+
+    target: KubeTarget
+
+    def __str__(self) -> str:
+        return "FlinkDeployments"
+
+
+Probe = Target | Deployments | Pointers | Folders | Timelines | Soundness
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,7 @@ class Found:
     snapshots: tuple[Snapshot, ...] = ()
     followed: Mapping[int, Followed] = field(default_factory=dict)
     backlog: Backlog | None = None
-    findings: tuple[Finding, ...] = ()
+    checked: Checked | None = None
     timelines: tuple[Timeline, ...] = ()
 
 

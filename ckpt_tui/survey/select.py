@@ -8,13 +8,14 @@ from ckpt_tui.model.job import Job, Selection, Snapshot
 from ckpt_tui.model.layout import METADATA, is_snapshot_folder
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.model.store import Entry
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.browse import snapshot_of, tree_of
 from ckpt_tui.survey.probes import is_metadata, stat_if_file
 from ckpt_tui.survey.snapshots import snapshot_at
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.targets import HaTarget, PathTarget, store_target
+from ckpt_tui.survey.targets import HaTarget, KubeTarget, PathTarget, Target, store_target
 
 
 class NoMetadata(Missing):
@@ -123,8 +124,13 @@ def open_tree(survey: Survey, selection: Selection, progress: Progress) -> Metad
 def narrowed(survey: Survey, job: Job) -> Survey:
     """A survey of the targets that this job came from, and not of the whole fleet."""
     names = {source.name for source in job.sources}
+    own: Target | None = store_target(job.store.id) if job.store else None
+    if job.deployment and job.deployment.live:
+        own = KubeTarget(
+            job.deployment.config.kube_namespace, job.deployment.config.kube_cluster_id
+        )
     targets = [
-        store_target(job.store.id) if job.store and isinstance(target, HaTarget) else target
+        own if own and type(own) is type(target) else target
         for target in survey.targets
         if str(target) in names
     ]
@@ -135,6 +141,12 @@ def is_named(survey: Survey, job: Job) -> bool:
     """Whether the user named this job's live store. One that was only led to is never changed."""
     named = {str(target) for target in survey.targets if isinstance(target, HaTarget)}
     return bool(job.store and not job.store.saved and job.sources[0].name in named)
+
+
+def is_named_live(survey: Survey, job: Job) -> bool:
+    """Whether the job came from a server that the user named, and not only from a file."""
+    servers = {str(t) for t in survey.targets if isinstance(t, HaTarget | RestAddress)}
+    return any(source.name in servers for source in job.sources)
 
 
 def stored_jobs(jobs: Sequence[Job], wanted: str | None) -> list[Job]:

@@ -1,35 +1,80 @@
 """Verifies a job's newest checkpoint now and then, so that "ok" means that it has its files."""
 
+import threading
 import time
+from contextlib import nullcontext
 
-from ckpt_tui.analysis.findings.checkpoints import verdict_findings
+from ckpt_tui.analysis.findings.snapshot import (
+    dependence_findings,
+    lost_state_findings,
+    verdict_findings,
+)
+from ckpt_tui.analysis.verdict import Verification
+from ckpt_tui.analysis.vitals import vitals_of
 from ckpt_tui.model.finding import Finding
-from ckpt_tui.model.job import Job
+from ckpt_tui.model.job import Checked, Job, Snapshot
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.sources.world import World
+from ckpt_tui.survey.bucket import bucket_findings
 from ckpt_tui.survey.files import FileCheck
 from ckpt_tui.survey.metadata import SAMPLE_BYTES, MetadataCache
-from ckpt_tui.survey.verify import verify_snapshot
+from ckpt_tui.survey.predecessor import empty_start, find_predecessor
+from ckpt_tui.survey.verify import successor_of, verify_snapshot
 
 SOUND_SECONDS, UNSOUND_SECONDS = 300, 30
+ATTEMPTS = 4
+_LARGE = threading.Lock()  # one at a time, for memory's sake
 
 
 class SoundnessReader:
     def __init__(self, world: World, cache: MetadataCache) -> None:
         self._world, self._cache = world, cache
         self._due = 0.0
-        self._findings: tuple[Finding, ...] = ()
+        self._checked: Checked | None = None
+        self._circumstances: object = None
+        self._predecessors: dict[float, Snapshot | None] = {}  # by the time of the empty start
 
-    def read(self, job: Job | None, progress: Progress) -> tuple[Finding, ...]:
-        if job and job.snapshots and time.monotonic() >= self._due:
-            newest, checked = job.snapshots[-1], None
-            # Through the metadata that polling has read anyway, so that it costs only listings.
-            if newest.metadata_size <= SAMPLE_BYTES:
-                checked = verify_snapshot(
-                    FileCheck(self._world, progress), newest, cache=self._cache
-                )
-            if not (checked and checked.superseded):
-                self._findings = tuple(verdict_findings(job, checked))
-            settled = checked and checked.verdict == "restorable"
+    def read(self, job: Job | None, progress: Progress) -> Checked | None:
+        if not job or not job.snapshots:
+            return self._checked
+        started_at = empty_start(job, time.time())
+        circumstances = job.config, job.deployment, started_at, vitals_of(job).live is True
+        if time.monotonic() >= self._due or circumstances != self._circumstances:
+            with _LARGE if job.snapshots[-1].metadata_size > SAMPLE_BYTES else nullcontext():
+                self._checked = self._check(job, started_at, progress)
+            settled = self._checked.verdict == "restorable"
             self._due = time.monotonic() + (SOUND_SECONDS if settled else UNSOUND_SECONDS)
-        return self._findings
+            self._circumstances = circumstances
+        return self._checked
+
+    def _check(self, job: Job, started_at: float | None, progress: Progress) -> Checked:
+        snapshot = job.snapshots[-1]
+        if snapshot.metadata_size > self._world.settings.thresholds.metadata_size:
+            return Checked("unknown", tuple(verdict_findings(job, None)))
+        for _ in range(ATTEMPTS):
+            # Through the metadata that polling has read anyway, so that it costs only listings.
+            check = FileCheck(self._world, progress)
+            checked = verify_snapshot(check, snapshot, cache=self._cache)
+            successor = checked.superseded and successor_of(self._world, snapshot, progress)
+            if not successor:
+                break
+            snapshot = successor
+        findings = [*verdict_findings(job, checked)]
+        if checked.metadata and not checked.superseded:
+            findings += dependence_findings(snapshot, checked.needs)
+            findings += bucket_findings(check, checked, vitals_of(job).live is True)
+            findings += self._lost_state(job, checked, started_at, progress)
+        return Checked(checked.verdict, tuple(findings))
+
+    def _lost_state(
+        self, job: Job, checked: Verification, started_at: float | None, progress: Progress
+    ) -> list[Finding]:
+        if started_at is None or not checked.metadata:
+            return []
+        if started_at not in self._predecessors:
+            found = find_predecessor(
+                self._world.storage, job, checked.metadata, started_at, progress
+            )
+            self._predecessors = {started_at: found}
+        earlier = self._predecessors[started_at]
+        return [*lost_state_findings(job, earlier, started_at)] if earlier else []

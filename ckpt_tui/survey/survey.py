@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ckpt_tui.model import text
@@ -10,15 +10,19 @@ from ckpt_tui.model.errors import CkptError
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.known import Reading
 from ckpt_tui.model.progress import Progress
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.model.store import Store, StoreId
 from ckpt_tui.model.threads import parallel
 from ckpt_tui.sources.ha import HaSource
-from ckpt_tui.sources.rest import read_cluster
+from ckpt_tui.sources.kube import read_deployments
+from ckpt_tui.sources.rest import ClusterReader
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.backlog import BacklogReader
-from ckpt_tui.survey.join import Readings, describes, job_directory_of, join, serves
+from ckpt_tui.survey.join import join
+from ckpt_tui.survey.leads import deployment_leads, rest_leads
 from ckpt_tui.survey.metadata import MetadataCache, Sampler
 from ckpt_tui.survey.probes import (
+    Deployments,
     Folders,
     Found,
     PathReader,
@@ -29,17 +33,16 @@ from ckpt_tui.survey.probes import (
     Timelines,
     read_documents,
 )
+from ckpt_tui.survey.readings import Lead, Readings, serves
 from ckpt_tui.survey.soundness import SoundnessReader
 from ckpt_tui.survey.targets import (
     HaTarget,
     KubeTarget,
     PathTarget,
     PipedTarget,
-    RestTarget,
     Target,
     ZkTarget,
-    configured_target,
-    followed_target,
+    advertised_rest,
 )
 from ckpt_tui.survey.timelines import TimelineReader
 
@@ -72,23 +75,26 @@ class Survey:
         self._readings: dict[Probe, Reading[Found]] = {}
         self._busy_since: dict[Probe, float] = {}
         self._stores: dict[StoreId, Store] = {}
-        self._rest_of: dict[StoreId, RestTarget] = {}
+        self._rest_of: dict[StoreId, RestAddress] = {}
 
     def run(self, progress: Progress, again: bool = False) -> list[Job]:
         """Read everything once: the named targets first, and then what they lead to."""
         done: set[Probe] = set() if again else set(self._readings)
         unread: list[Probe] = [target for target in self.targets if target not in done]
-        while unread := unread or [p for p in self.readings().by_probe if p not in done]:
+        while True:
             progress.begin("Reading sources")
             parallel(lambda probe: self.read(probe, progress), unread)
-            done, unread = done | set(unread), []
-            self.jobs()  # which is where a job's directory becomes known
-        for probe in self._readings.keys() - self.readings().by_probe.keys():
+            done.update(unread)
+            jobs = self.jobs()  # which is where a job's directory becomes known
+            wanted = self.readings().by_probe
+            if not (unread := [probe for probe in wanted if probe not in done]):
+                break
+        for probe in self._readings.keys() - wanted.keys():
             self.forget(probe)
-        return self.jobs()
+        return jobs
 
-    def jobs(self) -> list[Job]:
-        jobs = join(self.readings(), self.world.paths)
+    def jobs(self, readings: Readings | None = None) -> list[Job]:
+        jobs = join(readings or self.readings(), self.world.paths)
         self._jobs = {job.key: job for job in jobs}
         return jobs
 
@@ -113,12 +119,19 @@ class Survey:
         """The named targets and all that they lead to just now, read or not."""
         with self._lock:
             by_probe: dict[Probe, Reading[Found]] = {t: self._reading(t) for t in self.targets}
-            led_by: dict[Probe, Probe] = {}
-            readings = Readings(by_probe, self.targets, self._rest_of, led_by)
+            led_by: dict[Probe, Lead] = {}
+            thorough = self.thorough and self.follow
+            readings = Readings(by_probe, self.targets, self._rest_of, led_by, thorough)
+
+            def follow(leads: Iterable[tuple[Probe, Lead]]) -> None:
+                for probe, lead in list(leads):
+                    if probe not in by_probe:
+                        by_probe[probe], led_by[probe] = self._reading(probe), lead
+
+            follow((Deployments(t), Lead(t)) for t in self.targets if isinstance(t, KubeTarget))
             if self.follow:
-                for origin, lead in list(self._config_leads(readings)):
-                    if lead not in by_probe:
-                        by_probe[lead], led_by[lead] = self._reading(lead), origin
+                follow(deployment_leads(readings, self.world.paths))
+                follow(rest_leads(readings, self.world.paths))
                 self._stores = {id_: store for id_, (_, store) in readings.stores().items()}
                 for probe in list(self._store_leads(readings)):
                     by_probe.setdefault(probe, self._reading(probe))
@@ -139,46 +152,27 @@ class Survey:
             return replace(reading, error=f"No answer from {probe} for {text.duration(waited)}")
         return reading
 
-    def _config_leads(self, readings: Readings) -> Iterator[tuple[Probe, Target]]:
-        """A config names its HA store and its storage."""
-        stores, paths = readings.stores(), self.world.paths
-        # A named store may be the same one under another address, so wait to see what it holds.
-        settled = not any(reading.pending for reading in readings.by_probe.values())
-        for probe, found in readings.found():
-            configs = [deployment.config for deployment in found.deployments]
-            for config in [found.rest.config] if found.rest else configs:
-                named = any(describes(config, id_) for id_ in stores)
-                if settled and not named and (store := configured_target(config)):
-                    yield probe, store
-            for deployment in found.deployments:
-                if directory := deployment.config.checkpoint_dir:
-                    yield probe, PathTarget(paths.resolve(directory) / (deployment.job_id or ""))
-            if found.rest and found.rest.config.ha_type is None:
-                for job in found.rest.jobs:
-                    if job.completed and (at := job_directory_of(job, found.rest.config, paths)):
-                        yield probe, PathTarget(at)
-
     def _store_leads(self, readings: Readings) -> Iterator[Probe]:
         """A store names its pointer files, and its leader record names REST."""
-        named_rest = [found.rest for _, found in readings.found() if found.rest]
+        rests = readings.rests()
         for id_ in self._rest_of.keys() - self._stores.keys():
             del self._rest_of[id_]
         for id_, store in self._stores.items():
             yield Pointers(id_)
             # A dead leader's address is not tried anew, but one that has answered is kept.
-            if store.rest_url and store.leader_live is not False:
-                advertised = followed_target(store.rest_url)
-                if isinstance(advertised, RestTarget):
-                    self._rest_of[id_] = advertised
-            if id_ in self._rest_of and not any(serves(rest, id_) for rest in named_rest):
+            leads = store.rest_url and store.leader_live is not False
+            if leads and (
+                advertised := advertised_rest(store.rest_url or "", store.id, store.saved)
+            ):
+                self._rest_of[id_] = advertised
+            if id_ in self._rest_of and not any(serves(*rest, id_) for rest in rests):
                 yield self._rest_of[id_]
 
     def _job_leads(self) -> Iterator[Probe]:
         for key, job in self._jobs.items():
-            if self.thorough and self.follow and job.directory:
-                yield Folders(key)
-                if job.snapshots:
-                    yield Soundness(key)
+            if self.thorough and self.follow:
+                yield from [Folders(key)] if job.directory else []
+                yield from [Soundness(key)] if job.snapshots else []
             if key in self.timed:
                 yield Timelines(key)
 
@@ -186,8 +180,14 @@ class Survey:
         match probe:
             case KubeTarget() | ZkTarget():
                 return self._ha_reader(probe)
-            case RestTarget(url):
-                return lambda _: Found(rest=read_cluster(self.world.rest(url)))
+            case RestAddress():
+                cluster = ClusterReader(self.world.rest(probe))
+                return lambda _: Found(rest=cluster.read())
+            case Deployments(target):
+                api = self.world.kubernetes()
+                return lambda _: Found(
+                    deployments=read_deployments(api, target.namespace, target.cluster)
+                )
             case PathTarget(location):
                 return PathReader(self.world, location, self._sampler)
             case PipedTarget(name, data):
@@ -198,7 +198,7 @@ class Survey:
                 return lambda progress: Found(backlog=backlog.read(self._jobs.get(key), progress))
             case Soundness(key):
                 soundness = SoundnessReader(self.world, self.metadata)
-                return lambda p: Found(findings=soundness.read(self._jobs.get(key), p))
+                return lambda p: Found(checked=soundness.read(self._jobs.get(key), p))
             case Timelines(key):
                 timelines = TimelineReader(self.world)
                 return lambda _: Found(timelines=timelines.read(self._jobs.get(key)))
@@ -207,7 +207,12 @@ class Survey:
 
     def _ha_reader(self, target: HaTarget) -> Reader:
         source = self._watched[target] = target.open(self.world)
-        return lambda _: Found(source.poll() if self._live else source.read())
+
+        def read(_: Progress) -> Found:
+            stores = source.poll() if self._live else source.read()
+            return Found(stores, source.clusters)
+
+        return read
 
     def _sampler(self) -> Sampler:
         return Sampler(self.metadata, PLOT_SAMPLES if self._live else 1)

@@ -2,20 +2,23 @@
 
 import difflib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from urllib.parse import urlsplit
 
-from ckpt_tui.model.config import FlinkConfig
+from ckpt_tui.model.config import Deployment, FlinkConfig
 from ckpt_tui.model.errors import UsageError
 from ckpt_tui.model.location import Location
+from ckpt_tui.model.rest import REST_PORT, RestAddress, Service
 from ckpt_tui.model.store import StoreId
 from ckpt_tui.model.text import without_credentials
 from ckpt_tui.model.threads import IMPORTING
 from ckpt_tui.sources.ha import HaSource
 from ckpt_tui.sources.kube import KubeSource
+from ckpt_tui.sources.router import REMOTE_SCHEMES
 from ckpt_tui.sources.world import World
 
-_STORAGE_SCHEMES = ("file", "s3", "s3a", "s3p", "s3n")
+_STORAGE_SCHEMES = ("file", "s3", "s3a", "s3p", "s3n", *REMOTE_SCHEMES)
 _SCHEMES = ("k8s", "zk", "http", "https", *_STORAGE_SCHEMES)
 _OTHER_NAMES = {"kubernetes": "k8s", "kube": "k8s", "zookeeper": "zk"}
 _KUBE_NAME = r"[a-z0-9][a-z0-9.-]*"
@@ -49,14 +52,6 @@ class ZkTarget:
 
 
 @dataclass(frozen=True)
-class RestTarget:
-    url: str = field(repr=False)
-
-    def __str__(self) -> str:
-        return without_credentials(self.url)
-
-
-@dataclass(frozen=True)
 class PathTarget:
     """A folder of snapshots, a metadata file or a saved document: reading it will tell."""
 
@@ -79,7 +74,7 @@ class PipedTarget:
 
 
 HaTarget = KubeTarget | ZkTarget
-Target = HaTarget | RestTarget | PathTarget | PipedTarget
+Target = HaTarget | RestAddress | PathTarget | PipedTarget
 
 
 def parse_target(text: str) -> Target:
@@ -101,8 +96,8 @@ def parse_target(text: str) -> Target:
         return _rest_target(text)
     if scheme in (*_STORAGE_SCHEMES, "demo"):
         location = Location.parse(text)
-        if location.scheme == "s3" and not location.authority:
-            raise _malformed(text, "s3://BUCKET/PATH")
+        if location.scheme != "file" and not location.authority:
+            raise _malformed(text, f"{scheme}://{'HOST' if 'hdfs' in scheme else 'BUCKET'}/PATH")
         return PathTarget(location, text)
     close = _OTHER_NAMES.get(scheme) or next(iter(difflib.get_close_matches(scheme, _SCHEMES)), "")
     raise UsageError(
@@ -113,7 +108,7 @@ def parse_target(text: str) -> Target:
     )
 
 
-def _rest_target(text: str) -> RestTarget:
+def _rest_target(text: str) -> RestAddress:
     try:
         parts = urlsplit(text)
         if not parts.hostname or parts.port == 0:
@@ -121,7 +116,7 @@ def _rest_target(text: str) -> RestTarget:
     except ValueError:
         raise _malformed(text, "http://HOST:PORT") from None
     # Dropping the fragment lets a link from Flink's web UI be pasted as it is.
-    return RestTarget(f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}")
+    return RestAddress(f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}")
 
 
 def _malformed(text: str, form: str) -> UsageError:
@@ -145,9 +140,35 @@ def configured_target(config: FlinkConfig) -> Target | None:
     return None
 
 
+@lru_cache(maxsize=4096)
 def followed_target(text: str) -> Target | None:
     """A target that a source named. A bad one is no mistake of the user's."""
     try:
         return parse_target(text)
     except UsageError:
         return None
+
+
+@lru_cache(maxsize=4096)
+def advertised_rest(url: str, store: StoreId, saved: bool) -> RestAddress | None:
+    """Where a leader record says that REST is."""
+    if not isinstance(address := followed_target(url), RestAddress):
+        return None
+    if store.kind != "kubernetes" or saved:
+        return address
+    name, _, domain = (urlsplit(address.url).hostname or "").partition(".")
+    namespace = store.scope
+    is_service = domain == namespace or domain.startswith(f"{namespace}.svc")
+    named = is_service and re.fullmatch(_KUBE_NAME, name)
+    return replace(address, service=Service(namespace, name if named else f"{store.cluster}-rest"))
+
+
+def service_rest(deployment: Deployment) -> RestAddress | None:
+    """The service that Flink and its operator both make for a cluster that runs."""
+    if not deployment.live or deployment.suspended:
+        return None
+    config = deployment.config
+    service = Service(config.kube_namespace or "default", f"{config.kube_cluster_id}-rest")
+    scheme, port = "https" if config.rest_tls else "http", config.rest_port or REST_PORT
+    address = followed_target(f"{scheme}://{service.name}.{service.namespace}:{port}")
+    return replace(address, service=service) if isinstance(address, RestAddress) else None

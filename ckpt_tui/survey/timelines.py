@@ -15,11 +15,12 @@ class TimelineReader:
 
     def read(self, job: Job | None) -> tuple[Timeline, ...]:
         """Each checkpoint is read until it has ended, and then never again."""
-        if job and (rest := job.live_rest):
+        if job and job.rest_address and (rest := job.live_rest):
+            api = self._world.rest(job.rest_address)
             for stats in reversed(rest.history):
                 held = self._kept.get(stats.id)
                 due = not held or held.stats != stats
-                if due and (timeline := read_timeline(self._world.rest(job.rest_url), rest, stats)):
+                if due and (timeline := read_timeline(api, rest, stats)):
                     self._kept[stats.id] = timeline
         ordered = sorted(self._kept.values(), key=lambda timeline: timeline.stats.triggered_at)
         largest = max((len(timeline.timings) for timeline in ordered), default=0)

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from ckpt_tui.analysis.references import Needs, needed_files, relative_shared_files
+from ckpt_tui.analysis.references import needed_files, relative_shared_files
 from ckpt_tui.analysis.verdict import Kind, Problem, ReadSpeed, Verification
 from ckpt_tui.formats.pointer import PointerFile, decode_pointer
 from ckpt_tui.model.errors import (
@@ -68,9 +67,7 @@ def verify_snapshot(
         return replace(result, problems=[_unreadable(file, error)])
     needs = needed_files(metadata, snapshot.folder, world.paths)
     problems = check.problems(needs, snapshot.folder)
-    result = replace(
-        result, checkpoint_id=metadata.checkpoint_id, metadata=metadata, **_totals(needs)
-    )
+    result = replace(result, checkpoint_id=metadata.checkpoint_id, metadata=metadata, needs=needs)
     if not (missing := {problem.path for problem in problems if problem.kind == "missing"}):
         return replace(result, problems=problems)
     if _was_subsumed(world, snapshot, progress):
@@ -82,10 +79,6 @@ def verify_snapshot(
             _misplaced(p.path, found.get(p.path)) if p.path in relative else p for p in problems
         ]
     return replace(result, problems=problems)
-
-
-def _totals(needs: Needs) -> dict[str, Any]:
-    return {"files": len(needs), "file_bytes": sum(needs.values())}
 
 
 def _misplaced(file: Location, found_at: Location | None) -> Problem:
@@ -161,9 +154,7 @@ def verify_entry(check: FileCheck, store: Store, entry: Entry, whole: bool = Fal
         needs = {world.paths.resolve(path): length for path, length in pointer.files.items()}
         extra = {metadata: head.metadata_size} if whole else {}
         problems = check.problems(needs | extra, snapshot.folder)
-        result = replace(
-            result, snapshot=snapshot, problems=problems, speed=speed, **_totals(needs)
-        )
+        result = replace(result, snapshot=snapshot, problems=problems, speed=speed, needs=needs)
     if result.problems and not store.saved and not entry.packed:
         now = reread_store(world, store.id)
         if not now or entry.pointer not in {held.pointer for held in now.recoverable}:

@@ -1,9 +1,10 @@
 """Who needs a file, a directory or an operator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ckpt_tui.analysis.latest import restore_path
+from ckpt_tui.analysis.lifecycle import Expiry
 from ckpt_tui.analysis.references import Dependence, Needs, Subject, dependences, number_ranges
 from ckpt_tui.analysis.tree import operator_label
 from ckpt_tui.analysis.verdict import Problem
@@ -15,11 +16,12 @@ from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, Report, section
 from ckpt_tui.model.store import Entry, Pointer
 from ckpt_tui.sources.world import World
+from ckpt_tui.survey.bucket import expiries_of
 from ckpt_tui.survey.catalog import gather
 from ckpt_tui.survey.files import FileCheck
 from ckpt_tui.survey.metadata import read_metadata
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.verify import read_pointer
+from ckpt_tui.survey.verify import read_pointer, verify_snapshot
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Why:
     problems: Sequence[Problem]
     searched: int
     gaps: Sequence[str]
+    others: Sequence[Problem] = ()  # of the newest snapshot that needs it, if it is missing
+    expiries: Sequence[Expiry] = ()
 
 
 def find_users(survey: Survey, asked: str, progress: Progress) -> Why:
@@ -68,7 +72,21 @@ def find_users(survey: Survey, asked: str, progress: Progress) -> Why:
     check = FileCheck(world, progress)
     problems = check.with_undeletes(check.problems(needs, typed))
     exists = _exists(world, subject, found, problems)
-    return Why(asked, found, exists, problems, len(decoded), gaps)
+    why = Why(asked, found, exists, problems, len(decoded), gaps)
+    needing = (s for s in catalog.snapshots[::-1] if found and restore_path(s) == found[0].path)
+    if any(problem.kind != "unknown" for problem in problems) and (newest := next(needing, None)):
+        return _with_the_rest(why, check, newest)
+    return why
+
+
+def _with_the_rest(why: Why, check: FileCheck, snapshot: Snapshot) -> Why:
+    """A file seldom goes missing alone, and whatever took it may not have finished."""
+    checked, known = verify_snapshot(check, snapshot), {problem.path for problem in why.problems}
+    others = check.with_undeletes([p for p in checked.problems if p.path not in known])
+    try:
+        return replace(why, others=others, expiries=expiries_of(check, checked.needs))
+    except SourceError:
+        return replace(why, others=others)
 
 
 def _snapshot_user(
@@ -147,6 +165,8 @@ def why_report(why: Why) -> Report:
         if newest.state_size is None
         else f"{text.size(newest.state_size)} of state"
     )
+    broken = any(problem.kind != "unknown" for problem in why.problems)
+    undeletes = [p.undelete for p in (*why.problems, *why.others) if p.undelete]
     lines = [
         exists,
         Line("Needed", f"{text.plural(len(files), 'file')}, {text.size(sum(files.values()))}"),
@@ -154,13 +174,22 @@ def why_report(why: Why) -> Report:
         *section("Operators", map(_dependence_text, newest.operators)),
         *section("Needed by", (user.path for user in why.users), limit=10),
         *section("Problems", (f"{p.path}: {p.reason}" for p in why.problems), "critical", 10),
-        *section("Undelete", (p.undelete for p in why.problems if p.undelete), "command", 1000),
+        *section("Also", (f"{p.path}: {p.reason}" for p in why.others), "critical", 5),
+        *section("Lifecycle", map(str, why.expiries), "warning", 3),
+        *section("Undelete", undeletes, "command", 1000),
+        *section("Next", [_next_step(why, undeletes)] * broken),
         Line("Searched", scope),
         *gaps,
     ]
-    broken = any(problem.kind != "unknown" for problem in why.problems)
     headline = f"{why.subject} is needed by {text.plural(len(why.users), 'snapshot')}"
     return Report(headline, "critical" if broken else "warning", lines)
+
+
+def _next_step(why: Why, undeletes: Sequence[str]) -> str:
+    older = "find the newest snapshot that is whole with `ckpt-tui latest`, and replay from there"
+    if len(undeletes) == len(why.problems) + len(why.others):
+        return f"Every missing file has an older version. Run those commands, or {older}."
+    return f"Bring the files back, or {older}."
 
 
 def _dependence_text(dependence: Dependence) -> str:

@@ -21,6 +21,7 @@ from ckpt_tui.ui.banner import Banner
 from ckpt_tui.ui.dialogs.confirm import Confirm
 from ckpt_tui.ui.dialogs.help import Help, palette_commands
 from ckpt_tui.ui.jobs import JobsPane
+from ckpt_tui.ui.report import start_report
 from ckpt_tui.ui.session import Session
 from ckpt_tui.ui.tabs.backlog import BacklogTab
 from ckpt_tui.ui.tabs.base import JobTab
@@ -64,6 +65,12 @@ class Dashboard(App[None]):
         Binding("right_square_bracket", "step_job(1)", "Next job", show=False),
         Binding("left_square_bracket", "step_job(-1)", "Previous job", show=False),
         Binding("a", "show_activity", "Go to the running and finished actions", show=False),
+        Binding(
+            "i",
+            "report",
+            "Report",
+            tooltip="Save and copy a report: of the listed jobs, or from a tab, of its job",
+        ),
         Binding("z", "zoom", "Give this pane the whole screen, or undo that", show=False),
         Binding("r", "refresh", "Read every source again now", show=False),
         Binding("space", "pause", "Pause or resume the display", show=False),
@@ -78,6 +85,7 @@ class Dashboard(App[None]):
         self.session = Session(monitor, access, self.activity, simulated)
         self.view = self._latest = View((), 0)
         self.paused = False
+        self._history_problem: str | None = None
         self.banner, self.jobs = Banner(self.session), JobsPane()
         self.tabbed = TabbedContent()
         self.tabs = [tab(self.session) for tab in TABS]
@@ -112,6 +120,9 @@ class Dashboard(App[None]):
 
     def on_published(self, message: Published) -> None:
         self._latest = message.view
+        if (problem := self.session.monitor.history.problem) != self._history_problem:
+            self._history_problem = problem
+            self.notify(text.printable(problem or ""), severity="warning", timeout=15, markup=False)
         if not self.paused and self.jobs.is_running:
             self.view = message.view
             self.jobs.show(self.view)
@@ -124,8 +135,9 @@ class Dashboard(App[None]):
         self.banner.show(self.view, len(self.jobs.listed), self.paused)
         selected = self.jobs.selected
         self.tab.visible = selected is not None  # never the figures of a job that is not listed
-        self.session.jobs[:] = [view.assessment.job for view in self.view.jobs]
+        self.session.jobs[:] = [view.job for view in self.view.jobs]
         if selected:
+            self.session.monitor.focus(selected.job)
             self.tab.show(selected, self.view.at)
 
     def action_show_tab(self, number: int) -> None:
@@ -167,6 +179,11 @@ class Dashboard(App[None]):
             return
         question = f"Quitting stops {text.plural(len(running), 'action')}: {running[0].title}."
         self.push_screen(Confirm(question, "Quit"), lambda sure: self.exit() if sure else None)
+
+    def action_report(self) -> None:
+        if selected := self.jobs.selected:
+            listed = self.jobs.listed if self.jobs.has_focus_within else [selected]
+            start_report(self, self.session, listed, self.view.at)
 
     def action_refresh(self) -> None:
         self.session.monitor.refresh()

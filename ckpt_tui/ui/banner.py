@@ -7,6 +7,7 @@ from textual.containers import Horizontal
 from textual.widgets import Static
 
 from ckpt_tui.analysis.health import WORST_FIRST
+from ckpt_tui.model import text
 from ckpt_tui.monitor.monitor import View
 from ckpt_tui.ui.content import SIGNS, Span, line
 from ckpt_tui.ui.session import Session
@@ -28,15 +29,19 @@ class Banner(Horizontal):
         targets = (
             "simulated cluster" if self._session.simulated else " ".join(map(str, survey.targets))
         )
-        context = f"[{survey.world.kube_context}] " if survey.world.kube_context else ""
+        settings = survey.world.settings
+        names = " ".join(filter(None, (settings.context, settings.kube_context)))
+        context = Span(f"[{names}] " if names else "", "info")
         yield Static(line(Span("ckpt-tui ", "strong"), context, targets), id="targets")
         yield Static(id="summary")
 
     def show(self, view: View, listed: int, paused: bool) -> None:
-        counts = Counter(job.assessment.health for job in view.jobs)
+        counts = Counter(job.health for job in view.jobs)
         spans = [Span(f" {SIGNS[h]} {counts[h]} ", h) for h in WORST_FIRST if counts[h]]
         if listed != len(view.jobs):
             spans.insert(0, Span(f" {listed} of {len(view.jobs)} shown ", "muted"))
+        if view.requests:
+            spans.insert(0, Span(f" {text.plural(view.requests, 'request')} ", "muted"))
         if paused:
             spans.append(Span(" PAUSED ", "warning"))
         mode = (

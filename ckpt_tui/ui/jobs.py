@@ -14,7 +14,7 @@ from textual.message import Message
 from ckpt_tui.analysis.health import WORST_FIRST, Assessment
 from ckpt_tui.analysis.vitals import LastCheckpoint
 from ckpt_tui.model import text
-from ckpt_tui.monitor.monitor import JobView, View
+from ckpt_tui.monitor.monitor import View
 from ckpt_tui.ui.content import Span, badge
 from ckpt_tui.ui.widgets.prompt import Prompt
 from ckpt_tui.ui.widgets.rows import Cell, Column, Rows
@@ -84,7 +84,7 @@ class JobsPane(Vertical):
 
     def __init__(self) -> None:
         super().__init__()
-        self.listed: Sequence[JobView] = ()
+        self.listed: Sequence[Assessment] = ()
         self._view = View((), 0)
         self._order = "HEALTH"
         self._chosen: str | None = None
@@ -99,22 +99,22 @@ class JobsPane(Vertical):
         return self.query_one(Rows)
 
     @property
-    def selected(self) -> JobView | None:
+    def selected(self) -> Assessment | None:
         return self.listed[self.rows.cursor] if self.listed else None
 
     def show(self, view: View) -> None:
         self._view, query, order = view, self.query_one(Prompt).value, _ORDERS[self._order]
-        listed = [job for job in view.jobs if matches(job.assessment, query)]
-        listed.sort(key=lambda job: order(job.assessment))
+        listed = [job for job in view.jobs if matches(job, query)]
+        listed.sort(key=lambda job: order(job))
         self.listed = listed
-        keys = [job.assessment.job.key for job in listed]
+        keys = [job.job.key for job in listed]
         self.rows.columns = [
             replace(column, title=f"{column.title}↓") if column.title == self._order else column
             for column in _COLUMNS
         ]
         self.rows.show(
             len(listed),
-            lambda number: _cells(listed[number].assessment, view.at),
+            lambda number: _cells(listed[number], view.at),
             keys.index(self._chosen) if self._chosen in keys else 0,
             "No job matches. Esc clears the filter." if view.jobs else "Connecting…",
         )
@@ -125,7 +125,7 @@ class JobsPane(Vertical):
     def hold(self) -> None:
         """While the first answers come in, the cursor is on the worst job. Then it stays put."""
         if selected := self.selected:
-            self._chosen = selected.assessment.job.key
+            self._chosen = selected.job.key
 
     @on(Rows.Moved)
     def _moved(self) -> None:

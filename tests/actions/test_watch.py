@@ -9,8 +9,8 @@ import pytest
 from ckpt_tui.actions.access import Access
 from ckpt_tui.actions.compact import Compaction
 from ckpt_tui.actions.watch import Watcher, WatchOptions
-from ckpt_tui.model.location import PathMap
 from ckpt_tui.model.progress import Progress
+from ckpt_tui.model.settings import Settings
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.survey import Survey
 from ckpt_tui.survey.targets import parse_target
@@ -21,7 +21,7 @@ ALWAYS, NEVER = 0.0001, 0.9
 
 def watch(store, threshold, num_retained=None, maps=(), rounds=1, also=()):
     log = []
-    with closing(World(PathMap.parse(maps))) as world:
+    with closing(World(Settings(maps=maps))) as world:
         options = WatchOptions(Compaction(2), threshold, 1000, num_retained)
         survey = Survey(world, [*map(parse_target, [*also, store.target])])
         watcher = Watcher(

@@ -5,6 +5,7 @@ import pytest
 from ckpt_tui.analysis.health import assess
 from ckpt_tui.model.job import BrokenPointer, SourceState
 from ckpt_tui.model.known import Unknown
+from ckpt_tui.model.settings import Settings
 from tests.builders import NOW, job, rest, stats, store
 
 
@@ -49,6 +50,6 @@ SITUATIONS = {
 @pytest.mark.parametrize("name", SITUATIONS)
 def test_situation(name):
     subject, health, codes = SITUATIONS[name]
-    assessment = assess(subject, NOW)
+    assessment = assess(subject, NOW, Settings())
     assert (assessment.health, [finding.code for finding in assessment.findings]) == (health, codes)
     assert all(finding.next_step for finding in assessment.findings)

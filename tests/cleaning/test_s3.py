@@ -5,7 +5,9 @@ from botocore.awsrequest import AWSResponse
 
 from ckpt_tui.model.errors import Refused
 from ckpt_tui.model.location import Location
+from ckpt_tui.model.settings import Aws
 from ckpt_tui.model.threads import parallel
+from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.s3 import S3Storage
 from ckpt_tui.sources.writers import s3
 from tests.cleaning.tree import A
@@ -20,7 +22,7 @@ def bucket(minio, monkeypatch):
 
 class Bucket:
     def __init__(self, minio):
-        self.minio, self.name, self.storage = minio, minio.new_bucket(), S3Storage()
+        self.minio, self.name, self.storage = minio, minio.new_bucket(), S3Storage(Aws(), Meter())
         self.root, self.calls = Location("s3", self.name, "/root"), []
         self.writer = s3.S3Writer(self.storage, self.root)
         self.storage.client.meta.events.register("before-call.s3", self._record)

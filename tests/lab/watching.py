@@ -10,7 +10,8 @@ from tests.lab.process import until
 
 
 class Watch:
-    def __init__(self):
+    def __init__(self, monitor):
+        self.monitor = monitor
         self.views, self.bugs = [], []
 
     @property
@@ -22,14 +23,15 @@ class Watch:
 
         def check():
             assert not self.bugs
-            return self.views and condition(seen := self.latest.assessment) and seen
+            return self.views and condition(seen := self.latest) and seen
 
         return until(check)
 
 
 @contextmanager
 def watching(world, *targets):
-    watch, monitor = Watch(), Monitor(Survey(world, targets, live=True), poll_seconds=0.2)
+    monitor = Monitor(Survey(world, targets, live=True), poll_seconds=0.2)
+    watch = Watch(monitor)
     monitor.start(watch.views.append, watch.bugs.append)
     try:
         yield watch

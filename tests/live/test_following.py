@@ -16,7 +16,7 @@ def test_a_real_job_from_its_first_checkpoints_to_its_death(new_flink, run, kind
         assert (first.vitals.live, first.vitals.num_retained) == (True, 3)
         newest = first.job.store.entries[-1].id
         watch.until(lambda a: a.job.store.entries[0].id > newest + 10)
-        assert not [v for v in watch.views if v.jobs[0].assessment.health == "critical"]
+        assert not [v for v in watch.views if v.jobs[0].health == "critical"]
 
         from_rest = run("status", flink.url, "--json")
         assert (from_rest.code, from_rest.json["stores"][0]["kind"]) == (0, kind)

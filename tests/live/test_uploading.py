@@ -1,9 +1,9 @@
 from contextlib import closing
 
 from ckpt_tui.model.progress import Progress
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.targets import RestTarget
 from tests.cleaning.tree import files_in
 from tests.live.test_cleaning import INCREMENTAL
 
@@ -15,7 +15,7 @@ def test_timelines_and_files_of_a_real_job(new_flink, run):
     ).start()
     flink.wait_for_checkpoint(2)
     with closing(World()) as world:
-        survey = Survey(world, [RestTarget(flink.url)], follow=False)
+        survey = Survey(world, [RestAddress(flink.url)], follow=False)
         survey.timed = [job.key for job in survey.run(Progress())]
         first = flink.latest()
         vertex = flink.get(f"/jobs/{flink.job_id}")["vertices"][-1]

@@ -23,7 +23,7 @@ def test_the_stores_size_does_not_wait_for_its_pointer_files(monkeypatch):
             assert (early.vitals.capacity.entries, early.job.followed) == (10, {})
             gate.set()
             watch.until(lambda a: len(a.job.followed) == 10)
-            assert len(watch.latest.trends.metadata_size) == 10
+            assert len(watch.monitor.history.trends(watch.latest).metadata_size) == 10
 
 
 def test_a_lost_source_keeps_its_values_is_not_ok_and_comes_back(monkeypatch):

@@ -10,6 +10,7 @@ from ckpt_tui.formats.configmaps import LABELS
 from ckpt_tui.model.errors import SourceError
 from ckpt_tui.sources import kube_api
 from ckpt_tui.sources.kube import Expired, KubeSource
+from ckpt_tui.sources.meter import Meter
 from tests.lab.process import until
 
 ENTRY = config_map_entry("file:/ha/pointer", 10)
@@ -50,7 +51,7 @@ def cluster(request):
     if request.param == "memory":
         return Cluster(MemoryConfigMaps(), "default")
     real = request.getfixturevalue("kubernetes")
-    return Cluster(kube_api.KubernetesApi(None), real.new_namespace(), real)
+    return Cluster(kube_api.KubernetesApi(None, Meter()), real.new_namespace(), real)
 
 
 def entries(*ids):

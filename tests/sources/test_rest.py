@@ -4,17 +4,22 @@ import re
 import pytest
 
 from ckpt_tui.model.errors import Denied, SourceError
-from ckpt_tui.sources.http import HttpApi
-from ckpt_tui.sources.rest import read_cluster
+from ckpt_tui.model.rest import RestAddress
+from ckpt_tui.sources.rest import ClusterReader
+from ckpt_tui.sources.world import World
 from tests.corpus import HA, VERSIONS
 from tests.lab.replay import recorded_rest, serving
+
+
+def read_cluster(url):
+    return ClusterReader(World().rest(RestAddress(url))).read()
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_recorded_replies_of_each_version_load(version):
     folder = HA / f"flink-{version}/rest"
     with serving(recorded_rest(folder)) as url:
-        cluster = read_cluster(HttpApi(url))
+        cluster = read_cluster(url)
     (job,) = cluster.jobs
     latest = json.loads((folder / "checkpoints.json").read_text())["latest"]["completed"]
     assert (cluster.config.version, cluster.config.ha_type) == (version, "zookeeper")
@@ -37,5 +42,5 @@ def test_other_servers_get_a_clear_line_without_the_password(reply, error, messa
         serving(lambda path: reply) as url,
         pytest.raises(error, match=re.escape(message)) as caught,
     ):
-        read_cluster(HttpApi(url.replace("//", "//ann:hunter2@")))
+        read_cluster(url.replace("//", "//ann:hunter2@"))
     assert "hunter2" not in str(caught.value)

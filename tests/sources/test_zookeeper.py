@@ -4,6 +4,8 @@ import pytest
 from kazoo.security import make_digest_acl
 
 from ckpt_tui.model.errors import Denied, SourceError
+from ckpt_tui.model.settings import Login
+from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.zk_client import ZkClient
 from ckpt_tui.sources.zookeeper import ZooKeeperSource
 from tests.corpus import HA
@@ -12,7 +14,7 @@ from tests.lab.process import until
 
 @pytest.fixture
 def client(zookeeper):
-    client = ZkClient(zookeeper.hosts)
+    client = ZkClient(zookeeper.hosts, Login(), Meter())
     yield client
     client.close()
 

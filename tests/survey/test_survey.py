@@ -10,10 +10,11 @@ from ckpt_tui.demo.world import TARGET, DemoWorld
 from ckpt_tui.model.job import BrokenPointer, Snapshot
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.survey import pointers
 from ckpt_tui.survey.probes import Pointers
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.targets import PathTarget, RestTarget
+from ckpt_tui.survey.targets import PathTarget
 
 SPEC = replace(JOBS[0], history=20, num_retained=20, interval=1000)
 
@@ -34,7 +35,7 @@ def read_again(survey):
 
 @pytest.mark.parametrize("start", ["store", "rest", "all three"])
 def test_any_starting_point_leads_to_one_whole_job(world, start):
-    rest, folder = RestTarget(world.jobs[0].url), PathTarget(world.jobs[0].directory.parent)
+    rest, folder = RestAddress(world.jobs[0].url), PathTarget(world.jobs[0].directory.parent)
     targets = {"store": [TARGET], "rest": [rest], "all three": [folder, rest, TARGET]}[start]
     (job,) = Survey(world, targets).run(Progress())
     assert (job.name, job.config.num_retained) == (SPEC.name, 20)

@@ -43,7 +43,7 @@ class Driver:
 
     async def select(self, cluster):
         await self.press("escape", "1", "escape", "g")
-        clusters = [view.assessment.job.cluster for view in self.app.jobs.listed]
+        clusters = [view.job.cluster for view in self.app.jobs.listed]
         await self.press(*"j" * clusters.index(cluster))
 
     async def open(self, title):
@@ -73,7 +73,7 @@ async def demo(*specs, also=(), **options):
     async with dashboard(DemoWorld(specs, running=False), TARGET, *also, **options) as ui:
         await ui.until(
             lambda: (
-                len(jobs := [view.assessment.job for view in ui.app.view.jobs]) == len(specs)
+                len(jobs := [view.job for view in ui.app.view.jobs]) == len(specs)
                 and all(job.rest and job.snapshots for job in jobs)
             )
         )

@@ -2,8 +2,9 @@ import time
 
 import pytest
 
+from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.sources.world import World
-from ckpt_tui.survey.targets import PathTarget, RestTarget, parse_target
+from ckpt_tui.survey.targets import PathTarget, parse_target
 from tests.corpus import case
 from tests.ui.driver import dashboard, demo
 
@@ -16,7 +17,7 @@ async def test_the_overview_leads_with_the_worst_job_and_its_next_step():
 
 
 async def test_keys_work_while_a_source_hangs(silent_port):
-    hanging = RestTarget(f"http://127.0.0.1:{silent_port.getsockname()[1]}")
+    hanging = RestAddress(f"http://127.0.0.1:{silent_port.getsockname()[1]}")
     folder = parse_target(str(case("2.3.0-hashmap").root))
     assert isinstance(folder, PathTarget)
     async with dashboard(World(), hanging, folder) as ui:
@@ -42,7 +43,7 @@ async def test_pause_freezes_the_screen_until_it_is_resumed():
         await ui.press("space")
         await ui.sees("PAUSED")
         ui.world.jobs[0].advance(time.time() + 1000)
-        await ui.until(lambda: len(ui.app._latest.jobs[0].assessment.job.store.entries) == 13)
+        await ui.until(lambda: len(ui.app._latest.jobs[0].job.store.entries) == 13)
         assert "12 entries" in ui.screen
         await ui.press("space")
         await ui.sees("13 entries")
@@ -53,7 +54,7 @@ async def test_a_bug_in_a_source_ends_the_app_and_prints_no_secret(monkeypatch, 
         raise RuntimeError(url)
 
     async def open_and_wait():
-        async with dashboard(world, RestTarget("http://ann:" + secret + "@host")) as ui:
+        async with dashboard(world, RestAddress("http://ann:" + secret + "@host")) as ui:
             await ui.until(lambda: ui.app.return_code is not None)
 
     world, secret = World(), "hunter" + "2"

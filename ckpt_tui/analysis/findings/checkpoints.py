@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ckpt_tui.analysis.predictions import union_findings
-from ckpt_tui.analysis.verdict import Verification
-from ckpt_tui.analysis.vitals import LastCheckpoint, Vitals
+from ckpt_tui.analysis.findings.case import Case
+from ckpt_tui.analysis.vitals import LastCheckpoint
 from ckpt_tui.model import text
 from ckpt_tui.model.config import DEFAULT_CHECKPOINT_TIMEOUT
 from ckpt_tui.model.finding import Finding, Severity
-from ckpt_tui.model.job import Job
 
 GRACE_SECONDS = 60
-MISSED_CHECKPOINTS = 3
 UNKNOWN_PACE_SECONDS = 3600
 _LOOK = "Read the JobManager's log before you restart: a restart rewinds to the last good one."
 _STATES: dict[str, Severity] = {
@@ -23,7 +20,8 @@ _STATES: dict[str, Severity] = {
 }
 
 
-def job_state(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def job_state(case: Case) -> Iterator[Finding]:
+    job = case.job
     if (rest := job.live_rest) and rest.state != "RUNNING":
         yield Finding(
             _STATES.get(rest.state, "info"),
@@ -40,7 +38,8 @@ def job_state(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def stalled(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def stalled(case: Case) -> Iterator[Finding]:
+    job, vitals, now = case.job, case.vitals, case.now
     rest, last = job.live_rest, vitals.last_checkpoint
     if vitals.live is not True or (rest and rest.interval is None):
         return
@@ -51,7 +50,9 @@ def stalled(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
     else:
         return
     pace = max(vitals.pace or 0, (rest.interval or 0) if rest else 0, rest.min_pause if rest else 0)
-    late = MISSED_CHECKPOINTS * pace + GRACE_SECONDS if pace else UNKNOWN_PACE_SECONDS
+    late = (
+        case.thresholds.missed_checkpoints * pace + GRACE_SECONDS if pace else UNKNOWN_PACE_SECONDS
+    )
     if waited > late:
         timeout = (rest.timeout if rest else job.config.timeout) or DEFAULT_CHECKPOINT_TIMEOUT
         usual = f"One is due every {text.duration(pace)}." if pace else "The interval is unknown."
@@ -66,12 +67,13 @@ def stalled(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def failing(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def failing(case: Case) -> Iterator[Finding]:
+    job = case.job
     if not (rest := job.live_rest) or rest.ended:
         return
     ended = [stats for stats in reversed(rest.history) if stats.status != "IN_PROGRESS"]
     failed = list(takewhile(lambda stats: stats.status == "FAILED", ended))
-    if len(failed) >= MISSED_CHECKPOINTS:
+    if len(failed) >= case.thresholds.missed_checkpoints:
         yield Finding(
             "warning",
             "checkpoints-failing",
@@ -80,7 +82,8 @@ def failing(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def metadata(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def metadata(case: Case) -> Iterator[Finding]:
+    job = case.job
     if job.snapshots and (newest := job.snapshots[-1]).problem:
         yield Finding(
             "critical" if newest.broken and not job.store else "warning",
@@ -92,7 +95,8 @@ def metadata(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def backlog(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def backlog(case: Case) -> Iterator[Finding]:
+    job, vitals = case.job, case.vitals
     if job.backlog and job.backlog.trend == "growing" and vitals.live is True:
         yield Finding(
             "warning",
@@ -104,33 +108,22 @@ def backlog(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def verdict_findings(job: Job, checked: Verification | None) -> Iterator[Finding]:
-    """`checked` is None for a checkpoint that is too large to be read unasked."""
-    verify = f"ckpt-tui verify {job.store.id.target if job.store else job.directory}"
-    if not checked or checked.verdict == "unknown":
-        cause = checked.summary.rstrip(".") if checked else "Its metadata is too large to poll"
+def metadata_size(case: Case) -> Iterator[Finding]:
+    snapshots, limit = case.job.snapshots, case.thresholds.metadata_size
+    if snapshots and (size := snapshots[-1].metadata_size) > limit:
         yield Finding(
-            "info", "checkpoint-unverified", f"The newest is not verified. {cause}.", verify
-        )
-    elif checked.metadata and checked.verdict == "broken":
-        # After FLINK-39964 a failover still works, since the pointer file has the right paths.
-        by_path_only = job.store and all(p.kind == "misplaced" for p in checked.problems)
-        failing = "a restore by path" if by_path_only else "a restart"
-        yield Finding(
-            "warning" if by_path_only or not (job.store or job.rest) else "critical",
-            "checkpoint-broken",
-            f"Checkpoint {checked.checkpoint_id} is broken, so {failing} would fail."
-            f" {checked.summary}.",
-            f"Before any restart, run: {verify}",
-        )
-    if checked and checked.metadata:
-        yield from union_findings(
-            checked.metadata, job.config, job.rest.vertices if job.rest else {}
+            "warning",
+            "metadata-too-large",
+            f"The newest _metadata is {text.size(size)}, over the threshold of {text.size(limit)}."
+            " The JobManager holds each retained one in its heap, and it is too large to be"
+            " verified unasked.",
+            "Lower execution.checkpointing.data-inline-threshold if its state is inline, and move"
+            f" union state to keyed state. To see which: ckpt-tui inspect {snapshots[-1].folder}",
         )
 
 
-def restorable(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
-    yield from job.restore_findings
+def dry_run(case: Case) -> Iterator[Finding]:
+    yield from case.job.checked.findings if case.job.checked else ()
 
 
-RULES = (job_state, restorable, stalled, failing, metadata, backlog)
+RULES = (job_state, dry_run, stalled, failing, metadata, metadata_size, backlog)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ckpt_tui.analysis.vitals import Vitals
+from ckpt_tui.analysis.findings.case import Case
 from ckpt_tui.model import text
 from ckpt_tui.model.finding import Finding
-from ckpt_tui.model.job import Job
 from ckpt_tui.model.known import Unknown
 
 
-def unreadable(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def unreadable(case: Case) -> Iterator[Finding]:
+    job, now = case.job, case.now
     for source in job.sources:
         if not source.error:
             continue
@@ -26,7 +26,8 @@ def unreadable(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def unfollowed(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def unfollowed(case: Case) -> Iterator[Finding]:
+    job = case.job
     entries = job.store.recoverable if job.store else ()
     unknown = [found for e in entries if type(found := job.followed.get(e.id)) is Unknown]
     if unknown:

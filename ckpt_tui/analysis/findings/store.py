@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 
-from ckpt_tui.analysis.vitals import Vitals
+from ckpt_tui.analysis.findings.case import Case
 from ckpt_tui.model import text
 from ckpt_tui.model.finding import Finding, Severity
 from ckpt_tui.model.job import BrokenPointer, Job, Snapshot
 from ckpt_tui.model.known import Undecodable
 
-FILLING = 0.8
-NEARLY_FULL = 0.9
 
-
-def capacity(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def capacity(case: Case) -> Iterator[Finding]:
+    job, vitals = case.job, case.vitals
     if not job.store or not (capacity := vitals.capacity):
         return
     limit, retained = capacity.tightest, vitals.num_retained
+    nearly_full = case.thresholds.store_critical
     lower = f"set num-retained to {capacity.max_retained:,} or less and restart the JobManager"
     usage = f"{limit}, with room for {text.entries(capacity.room)}"
     if capacity.room == 0:
@@ -29,9 +28,9 @@ def capacity(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
     elif retained is not None and retained > capacity.max_retained:
         until = vitals.until_full
         when = f" It is full in about {text.duration(until)}." if isinstance(until, float) else ""
-        severity: Severity = "critical" if limit.fraction >= NEARLY_FULL else "warning"
+        severity: Severity = "critical" if limit.fraction >= nearly_full else "warning"
         next_step = f"Before it is full, {lower}, or keep `ckpt-tui compact --watch` running."
-        if (kept := job.store.pack.threshold) and limit.fraction < min(kept + 0.1, NEARLY_FULL):
+        if (kept := job.store.pack.threshold) and limit.fraction < min(kept + 0.1, nearly_full):
             # A watcher that has stopped shows itself by letting the store pass its threshold.
             severity, when = "info", f" `compact --watch` has been keeping it under {kept:.0%}."
             next_step = "Keep it running. This becomes a warning if the store passes that."
@@ -42,7 +41,7 @@ def capacity(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
             f" The store uses {usage}.{when}",
             next_step,
         )
-    elif retained is None and limit.fraction >= FILLING:
+    elif retained is None and limit.fraction >= case.thresholds.store_filling:
         yield Finding(
             "warning",
             "store-filling",
@@ -63,7 +62,8 @@ def _effect(job: Job) -> str:
     return f"No checkpoint can complete, even if the job says RUNNING.{since}"
 
 
-def packed(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def packed(case: Case) -> Iterator[Finding]:
+    job = case.job
     if not (store := job.store):
         return
     if store.pack.keys and not store.recoverable and (store.pack.entries or store.pack.error):
@@ -83,7 +83,8 @@ def packed(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def broken_entries(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def broken_entries(case: Case) -> Iterator[Finding]:
+    job = case.job
     if not (store := job.store):
         return
     followed = [(entry.id, job.followed.get(entry.id)) for entry in store.recoverable]
@@ -113,7 +114,8 @@ def broken_entries(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
         )
 
 
-def undecodable_entries(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def undecodable_entries(case: Case) -> Iterator[Finding]:
+    job = case.job
     entries = job.store.recoverable if job.store else ()
     found = ((entry.id, job.followed.get(entry.id, entry.pointer)) for entry in entries)
     if bad := {id_: each for id_, each in found if isinstance(each, Undecodable)}:
@@ -126,15 +128,23 @@ def undecodable_entries(job: Job, vitals: Vitals, now: float) -> Iterator[Findin
         )
 
 
-def leader(job: Job, vitals: Vitals, now: float) -> Iterator[Finding]:
+def leader(case: Case) -> Iterator[Finding]:
+    job, vitals = case.job, case.vitals
     if not job.store or vitals.live is not False:
         return
+    entries, restore_path = job.store.recoverable, job.config.restore_path
+    source = f"checkpoint {entries[-1].id}" if entries else "this store"
+    ignored = (
+        f"ignore the restore path {restore_path}" if restore_path else "ignore any restore path"
+    )
+    suspended = job.deployment is not None and job.deployment.live and job.deployment.suspended
     yield Finding(
-        "warning",
+        "info" if suspended else "warning",
         "no-leader",
-        "No JobManager leads this job. The next one will resume it from this store,"
-        " and ignore any restore path.",
-        "If the job should be running, read the JobManager's log.",
+        f"No JobManager leads this job{', which is suspended' * suspended}. The next one in this"
+        f" cluster will revive it from {source}{f', and {ignored}' * bool(entries)}.",
+        "If it should be running, read the JobManager's log. Before you remove its HA data to start"
+        f" from elsewhere, note where its state is: ckpt-tui latest {job.store.id.target}",
     )
     if marked := len(job.store.entries) - len(job.store.recoverable):
         yield Finding(

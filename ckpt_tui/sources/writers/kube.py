@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ckpt_tui.formats.ha import entry_name
 from ckpt_tui.formats.pack import PACK_KEYS, ZSTD_KEY
 from ckpt_tui.model.store import Change, Entry, Store
-from ckpt_tui.sources.kube import ConfigMapApi, Resource
+from ckpt_tui.sources.kube import KubeApi, Resource
 
 
 def _test(path: str, value: str | None) -> Resource:
@@ -22,7 +22,7 @@ def _path(entry: Entry) -> str:
 
 
 class ConfigMapWriter:
-    def __init__(self, api: ConfigMapApi) -> None:
+    def __init__(self, api: KubeApi) -> None:
         self._api = api
 
     def apply(self, store: Store, change: Change) -> None:

@@ -12,7 +12,8 @@ from botocore.exceptions import ClientError
 from ckpt_tui.model.errors import Missing, SourceError
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.threads import parallel
-from ckpt_tui.sources.s3 import S3Storage, key_of, s3_errors
+from ckpt_tui.sources.s3 import S3Storage, key_of
+from ckpt_tui.sources.s3_client import s3_errors
 from ckpt_tui.sources.writers.storage import confine
 
 PART_BYTES = 16 * 2**20

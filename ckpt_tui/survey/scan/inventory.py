@@ -69,7 +69,7 @@ class _Scan:
             Refusal(source.name, source.error.rstrip("."), "Resolve that, or leave out the target.")
             for job in jobs
             for source in job.sources
-            if source.error and (source.required or source.name.startswith(("k8s://", "zk://")))
+            if source.error and (source.required or source.is_ha_store)
         ]
 
     def run(self) -> Inventory:

@@ -10,6 +10,7 @@ from ckpt_tui.actions.runner import Action, Work
 from ckpt_tui.analysis.backlog import backlog_lines
 from ckpt_tui.analysis.cleaning.plan import CleanPlan
 from ckpt_tui.analysis.cleaning.report import clean_report
+from ckpt_tui.analysis.health import Assessment
 from ckpt_tui.formats.config import parse_duration
 from ckpt_tui.model import text
 from ckpt_tui.model.cleaning import CleanOptions
@@ -18,7 +19,6 @@ from ckpt_tui.model.layout import JOB_ID
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, Report
-from ckpt_tui.monitor.monitor import JobView
 from ckpt_tui.survey.select import narrowed
 from ckpt_tui.survey.survey import Survey
 from ckpt_tui.survey.targets import PathTarget
@@ -94,9 +94,11 @@ class BacklogTab(JobTab):
             yield self._view
             yield self._plot
 
-    def show(self, view: JobView, now: float) -> None:
-        self._job, self._now = view.assessment.job, now
+    def show(self, assessment: Assessment, now: float) -> None:
+        self._job, self._now = assessment.job, now
         self._draw()
+        hint = "Nothing has been seen yet."
+        self.with_trends(assessment, lambda _, trends: self._plot.show(trends.backlog, hint=hint))
 
     def _draw(self) -> None:
         job, live = self._job, backlog_lines(self._job, self._now)
@@ -105,9 +107,6 @@ class BacklogTab(JobTab):
             Report(report.headline, report.tone, [*report.lines, live[0]])
             if report
             else Report("Checkpoints that wait to be deleted", "strong", [*live, _SCAN])
-        )
-        self._plot.show(
-            job.backlog.history if job.backlog else (), hint="Nothing has been seen yet."
         )
         if (job.key in self._scans) != self.has_class("scanned"):
             self.toggle_class("scanned")

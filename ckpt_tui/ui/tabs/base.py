@@ -1,11 +1,13 @@
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.containers import Vertical
 
 from ckpt_tui.actions.runner import Action, Work
+from ckpt_tui.analysis.health import Assessment
+from ckpt_tui.analysis.trends import Trends
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.progress import Progress
-from ckpt_tui.monitor.monitor import JobView
 from ckpt_tui.ui.background import in_background
 from ckpt_tui.ui.dialogs.report import ReportDialog
 from ckpt_tui.ui.session import Session
@@ -19,8 +21,9 @@ class JobTab(Vertical):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
+        self._plotted: str | None = None
 
-    def show(self, view: JobView, now: float) -> None:
+    def show(self, assessment: Assessment, now: float) -> None:
         """Called for each new view, and only while this tab is in front."""
         raise NotImplementedError
 
@@ -32,6 +35,20 @@ class JobTab(Vertical):
         survey, footprints = self.session.survey, self.session.footprints
         if footprints.claim(job):
             in_background(self, lambda: footprints.measure(survey, job, Progress()), lambda _: None)
+
+    def with_trends(
+        self, assessment: Assessment, draw: Callable[[Assessment, Trends], None]
+    ) -> None:
+        """They come from disk. Meanwhile another job's curves are not left standing."""
+        if self._plotted != (key := assessment.job.key):
+            self._plotted = key
+            draw(assessment, Trends())
+        history = self.session.monitor.history
+        in_background(
+            self,
+            lambda: history.trends(assessment),
+            lambda trends: draw(assessment, trends) if self._plotted == key else None,
+        )
 
     def run_and_show(self, title: str, work: Work) -> None:
         """The result opens by itself only if the user is still here."""

@@ -5,11 +5,11 @@ from textual.binding import Binding, BindingType
 
 from ckpt_tui.analysis.cost.bill import Prices, Workload, takes_checkpoints, workload_of
 from ckpt_tui.analysis.cost.report import cost_report
+from ckpt_tui.analysis.health import Assessment
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.known import Unknown
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Report
-from ckpt_tui.monitor.monitor import JobView
 from ckpt_tui.ui.clipboard import copy_report
 from ckpt_tui.ui.dialogs.form import Form
 from ckpt_tui.ui.session import Session
@@ -41,14 +41,15 @@ class CostTab(JobTab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._prices, self._view = Prices(), ReportView(Report("", ""))
+        self._prices = Prices(**session.survey.world.settings.prices)
+        self._view = ReportView(Report("", ""))
 
     def compose(self) -> ComposeResult:
         yield self._view
 
-    def show(self, view: JobView, now: float) -> None:
-        self.measure(view.assessment.job)
-        self._view.show(self._report([view.assessment.job]))
+    def show(self, assessment: Assessment, now: float) -> None:
+        self.measure(assessment.job)
+        self._view.show(self._report([assessment.job]))
 
     def _report(self, jobs: list[Job]) -> Report:
         found = [(job.title, workload_of(job, self.session.footprints.latest(job))) for job in jobs]

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
+from ckpt_tui.analysis.health import Assessment
 from ckpt_tui.analysis.tree import Node, search
 from ckpt_tui.model.errors import CkptError
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.progress import Progress
-from ckpt_tui.monitor.monitor import JobView
 from ckpt_tui.survey.browse import job_nodes
 from ckpt_tui.ui.background import in_background
 from ckpt_tui.ui.clipboard import copy
@@ -61,8 +61,8 @@ class MetadataTab(JobTab):
     def nodes(self) -> NodeTree:
         return self.query_one(NodeTree)
 
-    def show(self, view: JobView, now: float) -> None:
-        job = view.assessment.job
+    def show(self, assessment: Assessment, now: float) -> None:
+        job = assessment.job
         if job.key != self._job_key:
             self._reading.cancel()
             self._job_key, self._reading, self._building = job.key, Progress(), False

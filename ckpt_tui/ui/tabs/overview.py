@@ -1,10 +1,13 @@
-from textual.app import ComposeResult
+from typing import ClassVar
 
-from ckpt_tui.analysis.facts import job_facts
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from ckpt_tui.analysis.facts import job_facts, restart_verdict, source_state
 from ckpt_tui.analysis.health import Assessment
-from ckpt_tui.model import text
+from ckpt_tui.model.finding import command_in
 from ckpt_tui.model.job import SourceState
-from ckpt_tui.monitor.monitor import JobView
+from ckpt_tui.ui.clipboard import copy
 from ckpt_tui.ui.content import Span, badge
 from ckpt_tui.ui.tabs.base import JobTab
 from ckpt_tui.ui.widgets.facts import Fact, Facts
@@ -17,36 +20,45 @@ class OverviewTab(JobTab):
     known age."""
 
     TITLE = "Overview"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "copy", "Copy", tooltip="Copy the first next step's command")
+    ]
 
     def compose(self) -> ComposeResult:
         with Page():
             yield Facts(12)
 
-    def show(self, view: JobView, now: float) -> None:
-        assessment = view.assessment
+    def show(self, assessment: Assessment, now: float) -> None:
         sources: list[Fact] = [
             ("" if number else "Sources", _source(source, now))
             for number, source in enumerate(assessment.job.sources)
         ]
-        self.query_one(Facts).show([*_findings(assessment), *job_facts(assessment, now), *sources])
+        label, verdict, tone = restart_verdict(assessment, now)
+        restart: list[Fact] = [] if assessment.health == "ended" else [(label, Span(verdict, tone))]
+        self._assessment = assessment
+        self.query_one(Facts).show(
+            [*restart, *_findings(assessment), *job_facts(assessment, now), *sources]
+        )
+
+    def action_copy(self) -> None:
+        steps = [finding.next_step for finding in self._assessment.findings]
+        copy(self, *[step for step in map(command_in, steps) if step][:1])
 
 
 def _findings(assessment: Assessment) -> list[Fact]:
     facts: list[Fact] = []
     for finding in assessment.findings:
-        facts.append((badge(finding.severity), finding.message))
+        facts.append((badge(finding.severity), f"{finding.message} ({finding.code})"))
         facts += [("  next", Span(finding.next_step, "strong")), ("", "")]
-    if facts:
+    for finding, silence in assessment.silenced:
+        facts.append(("silenced", Span(f"{finding.code}: {silence.reason}", "muted")))
+    if assessment.findings:
         return facts
     seen = (
         "No findings." if assessment.health != "unknown" else "No findings in what could be seen."
     )
-    return [(badge(assessment.health), seen), ("", "")]
+    return [(badge(assessment.health), seen), *facts, ("", "")]
 
 
 def _source(source: SourceState, now: float) -> Span:
-    if source.at is None:
-        state = "no answer" if source.error else "connecting"
-    else:
-        state = f"{'lost, last ' if source.error else ''}read {text.age(source.at, now)} ago"
-    return Span(f"{source.name}: {state}", "unknown" if source.error else "")
+    return Span(source_state(source, now), "unknown" if source.error else "")

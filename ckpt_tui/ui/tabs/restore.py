@@ -11,13 +11,13 @@ from ckpt_tui.actions.runner import Action, Work
 from ckpt_tui.analysis.compare import compare, comparison_lines
 from ckpt_tui.analysis.dry_run import dry_run_report
 from ckpt_tui.analysis.facts import entry_state
+from ckpt_tui.analysis.health import Assessment
 from ckpt_tui.analysis.latest import latest_report
 from ckpt_tui.model import text
 from ckpt_tui.model.job import Job, Selection, Snapshot
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, Report
 from ckpt_tui.model.store import Entry
-from ckpt_tui.monitor.monitor import JobView
 from ckpt_tui.survey.dry_run import WhatIf, dry_run
 from ckpt_tui.survey.latest import find_latest
 from ckpt_tui.survey.select import narrowed, open_tree
@@ -25,6 +25,7 @@ from ckpt_tui.survey.why import find_users, why_report
 from ckpt_tui.ui.clipboard import copy_report
 from ckpt_tui.ui.content import Span
 from ckpt_tui.ui.dialogs.form import Form
+from ckpt_tui.ui.dialogs.trigger import open_trigger_dialog
 from ckpt_tui.ui.session import Session
 from ckpt_tui.ui.tabs.base import JobTab
 from ckpt_tui.ui.widgets.report import ReportView
@@ -40,6 +41,7 @@ _WELCOME = Report(
         Line("f", "Fetch a self-contained copy"),
         Line("w", "Ask who needs a file, a directory or an operator"),
         Line("m", "Mark a snapshot, then mark another to compare the two"),
+        Line("S, C", "Have Flink take a savepoint, or a full checkpoint, and verify it"),
     ],
 )
 
@@ -75,6 +77,8 @@ class RestoreTab(JobTab):
         Binding("f", "fetch", "Fetch", tooltip="Fetch a self-contained copy"),
         Binding("w", "why", "Why", tooltip="Ask who needs a file or an operator"),
         Binding("m", "mark", "Compare", tooltip="Mark two snapshots to compare"),
+        Binding("S", "take('Savepoint')", "Plan to take a savepoint", show=False),
+        Binding("C", "take('Checkpoint')", "Plan to take a full checkpoint", show=False),
         Binding("y", "copy", "Copy the result's path or commands", show=False),
     ]
     SCOPED_CSS = False
@@ -98,8 +102,8 @@ class RestoreTab(JobTab):
         yield self.rows
         yield self.result
 
-    def show(self, view: JobView, now: float) -> None:
-        job = view.assessment.job
+    def show(self, assessment: Assessment, now: float) -> None:
+        job = assessment.job
         same_job = job.key == self._job.key
         held = _name(self._subjects[self.rows.cursor]) if same_job and self.rows.cursor else None
         subjects: Sequence[Subject] = job.store.all_entries if job.store else job.snapshots
@@ -126,8 +130,8 @@ class RestoreTab(JobTab):
             return None
         return Selection(self._job, self._subjects[self.rows.cursor], newest=not self.rows.cursor)
 
-    def _run(self, title: str, work: Work) -> None:
-        job = self._job
+    def _run(self, title: str, work: Work, of: Job | None = None, repeatable: bool = True) -> None:
+        job = of or self._job
 
         def show(report: Report) -> None:
             self._reports[job.key] = report
@@ -139,7 +143,7 @@ class RestoreTab(JobTab):
                 show(replace(action.report, lines=[*action.report.lines, checked_at]))
 
         show(Report(f"{title}…", ""))
-        self.session.activity.start(f"{title} of {job.cluster}", work, ended)
+        self.session.activity.start(f"{title} of {job.cluster}", work, ended, repeatable)
 
     def action_verify(self, parallelism: int | None = None) -> None:
         if selection := self._selection():
@@ -186,6 +190,10 @@ class RestoreTab(JobTab):
         self.app.push_screen(
             Form(title, fields, lambda to, as_: fetch_options(_filled(to), as_)), start
         )
+
+    def action_take(self, verb: str) -> None:
+        job = self._job
+        open_trigger_dialog(self, self.session, job, verb, lambda w: self._run(verb, w, job, False))
 
     def action_mark(self) -> None:
         before, after, survey = self._marked, self._selection(), self.session.survey

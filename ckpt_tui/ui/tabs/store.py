@@ -9,11 +9,13 @@ from textual.widgets import Static
 
 from ckpt_tui.analysis.capacity import Limit
 from ckpt_tui.analysis.facts import entry_state, store_facts
-from ckpt_tui.analysis.findings.store import FILLING, NEARLY_FULL
+from ckpt_tui.analysis.health import Assessment
+from ckpt_tui.analysis.trends import Trends
+from ckpt_tui.formats.pack import compressed_size
 from ckpt_tui.model import text
 from ckpt_tui.model.job import Job, Snapshot
 from ckpt_tui.model.store import Entry, Pointer
-from ckpt_tui.monitor.monitor import JobView
+from ckpt_tui.ui.background import in_background
 from ckpt_tui.ui.clipboard import copy
 from ckpt_tui.ui.content import Span, bar, line, lines
 from ckpt_tui.ui.dialogs.store_changes import open_store_dialog
@@ -61,6 +63,7 @@ class StoreTab(JobTab):
         super().__init__(session)
         self._job: Job | None = None
         self._entries: Sequence[Entry] = ()
+        self._compressed: dict[str, int] = {}  # by job
 
     def compose(self) -> ComposeResult:
         yield Static()
@@ -71,23 +74,36 @@ class StoreTab(JobTab):
                     yield Plot(title, clock, text.size).set_class(number == 0, "front")
             yield Rows(_COLUMNS)
 
-    def show(self, view: JobView, now: float) -> None:
-        job, capacity = view.assessment.job, view.assessment.vitals.capacity
+    def show(self, assessment: Assessment, now: float) -> None:
+        job, capacity = assessment.job, assessment.vitals.capacity
         gauges = [self._gauge(limit) for limit in capacity.limits] if capacity else []
         no_store = line(Span("No HA store is known. Add a k8s:// or zk:// target.", "muted"))
         self.query_one(Static).update(lines(gauges or [no_store]))
-        self.query_one(Facts).show([*_entry_facts(view), *store_facts(view.assessment)])
-        trends, hint = view.trends, "No checkpoint has been read."
+        self.query_one(Facts).show(
+            [*_entry_facts(assessment, self._compressed.get(job.key)), *store_facts(assessment)]
+        )
+        self._show_entries(job, now)
+        self.with_trends(assessment, self._plot)
+        if store := job.store:
+            in_background(
+                self,
+                lambda: compressed_size(store.entries),
+                lambda size: self._compressed.update({job.key: size}),
+            )
+
+    def _plot(self, assessment: Assessment, trends: Trends) -> None:
+        capacity, hint = assessment.vitals.capacity, "No checkpoint has been read."
         store_plot, state_plot, metadata_plot = self.query(Plot)
         limit = capacity.limits[0].limit if capacity else None
         store_plot.show(trends.store_size, limit=limit, hint="No sizes have been seen yet.")
         state_plot.show(trends.state_size, hint=hint)
         metadata_plot.show(trends.metadata_size, hint=hint)
-        self._show_entries(job, now)
 
     def _gauge(self, limit: Limit) -> Content:
         fraction, figures = limit.fraction, f" {limit.fraction:.1%}  {limit}"
-        tone = "critical" if fraction >= NEARLY_FULL else "warning" if fraction >= FILLING else "ok"
+        thresholds = self.session.survey.world.settings.thresholds
+        tone = "warning" if fraction >= thresholds.store_filling else "ok"
+        tone = "critical" if fraction >= thresholds.store_critical else tone
         width = max(10, self.app.size.width - 55)
         return line(Span(f"{limit.name:<14}", "muted"), *bar(fraction, width, tone), figures)
 
@@ -122,14 +138,14 @@ class StoreTab(JobTab):
         return action != "next_plot" or not self.screen.has_class("-wide")
 
 
-def _entry_facts(view: JobView) -> list[tuple[str, str]]:
-    store, capacity = view.assessment.job.store, view.assessment.vitals.capacity
+def _entry_facts(assessment: Assessment, compressed: int | None) -> list[tuple[str, str]]:
+    store, capacity = assessment.job.store, assessment.vitals.capacity
     if not store or not capacity:
         return []
     summary = f"{capacity.entries:,}, room for {capacity.room:,} more"
-    if store.entries and view.compressed_bytes:
+    if store.entries and compressed:
         raw = sum(len(entry.value) for entry in store.entries)
-        summary += f"; {text.size(raw)} raw, {text.size(view.compressed_bytes)} compressed"
+        summary += f"; {text.size(raw)} raw, {text.size(compressed)} compressed"
     return [("Entries", summary)]
 
 

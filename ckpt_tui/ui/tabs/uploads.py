@@ -9,6 +9,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
+from ckpt_tui.analysis.health import Assessment
 from ckpt_tui.analysis.uploads import bursts, timeline
 from ckpt_tui.analysis.uploads.simulation import Setup
 from ckpt_tui.analysis.uploads.timeline import Grouping, Window
@@ -18,7 +19,6 @@ from ckpt_tui.model.job import Job
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, Report
 from ckpt_tui.model.rest import Timeline
-from ckpt_tui.monitor.monitor import JobView
 from ckpt_tui.survey.timelines import TimelineReader
 from ckpt_tui.ui.background import in_background
 from ckpt_tui.ui.content import Span, line, lines
@@ -84,8 +84,8 @@ class UploadsTab(JobTab):
         yield Vertical(self._head, self._rows, self._foot, self._facts, id="timeline")
         yield self._simulator
 
-    def show(self, view: JobView, now: float) -> None:
-        job, survey = view.assessment.job, self.session.survey
+    def show(self, assessment: Assessment, now: float) -> None:
+        job, survey = assessment.job, self.session.survey
         if job.key != self._job.key:
             self._pinned, self._from, self._span = None, 0, 1
             survey.timed = [job.key, *(key for key in survey.timed if key != job.key)][

@@ -1,0 +1,141 @@
+"""`status` as Prometheus metrics. docs/monitoring.md lists them."""
+
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.metrics_core import Metric
+
+from ckpt_tui.analysis.health import WORST_FIRST, Assessment
+from ckpt_tui.analysis.vitals import LastCheckpoint
+from ckpt_tui.cli.output import tell
+from ckpt_tui.model.errors import Refused
+from ckpt_tui.model.text import printable
+from ckpt_tui.monitor.monitor import Monitor, View
+from ckpt_tui.survey.survey import Survey
+
+Figure = Callable[[Assessment], object]
+
+# Not "job", which Prometheus sets itself. `key` alone tells jobs apart.
+_LABELS = ("key", "cluster", "job_id")
+
+
+def _last_checkpoint(assessment: Assessment) -> float | None:
+    last = assessment.vitals.last_checkpoint
+    return last.at if isinstance(last, LastCheckpoint) else None
+
+
+_GAUGES: dict[str, tuple[str, Figure]] = {
+    "leader_live": ("Whether a JobManager leads the job.", lambda a: a.vitals.live),
+    "last_checkpoint_timestamp_seconds": ("When the last good one completed.", _last_checkpoint),
+    "checkpoint_interval_seconds": ("As observed, or else as set.", lambda a: a.vitals.pace),
+    "state_bytes": ("Of the last good checkpoint.", lambda a: a.vitals.state_size),
+    "metadata_bytes": (
+        "Of the newest checkpoint's _metadata.",
+        lambda a: a.job.snapshots and a.job.snapshots[-1].metadata_size,
+    ),
+    "store_entries": ("Native HA entries.", lambda a: a.job.store and len(a.job.store.entries)),
+    "store_packed_entries": (
+        "Packed HA entries.",
+        lambda a: a.job.store and len(a.job.store.pack.entries),
+    ),
+    "store_room_entries": (
+        "How many more fit.",
+        lambda a: a.vitals.capacity and a.vitals.capacity.room,
+    ),
+    "store_used_ratio": (
+        "Of the tightest limit.",
+        lambda a: a.vitals.capacity and a.vitals.capacity.tightest.fraction,
+    ),
+    "backlog_checkpoints": (
+        "Subsumed, and not yet deleted.",
+        lambda a: a.job.backlog and a.job.backlog.checkpoints,
+    ),
+}
+
+
+def _labels(assessment: Assessment, *more: str) -> list[str]:
+    job = assessment.job
+    return [printable(label) for label in (job.key, job.cluster, job.job_id or "", *more)]
+
+
+class _Collector:
+    def __init__(self, survey: Survey, view: View | None = None) -> None:
+        self._meter, self.view = survey.world.meter, view
+
+    def collect(self) -> Iterator[Metric]:
+        requests = CounterMetricFamily("ckpt_tui_requests", "This tool's own.", labels=["server"])
+        for server, count in self._meter.counts.items():
+            requests.add_metric([server], count)
+        yield requests
+        if view := self.view:
+            yield GaugeMetricFamily("ckpt_tui_view_timestamp_seconds", "Of these.", view.at)
+            yield _health(view.jobs)
+            yield _findings(view.jobs)
+            yield from _figures(view.jobs)
+
+
+def _health(assessments: Sequence[Assessment]) -> Metric:
+    gauge = GaugeMetricFamily("ckpt_tui_health", "1 for the job's.", labels=[*_LABELS, "health"])
+    for assessment in assessments:
+        for health in WORST_FIRST:
+            gauge.add_metric(_labels(assessment, health), health == assessment.health)
+    return gauge
+
+
+def _findings(assessments: Sequence[Assessment]) -> Metric:
+    labels = [*_LABELS, "code", "severity"]
+    gauge = GaugeMetricFamily("ckpt_tui_findings", "Those that are not silenced.", labels=labels)
+    for assessment in assessments:
+        for kind, count in Counter((f.code, f.severity) for f in assessment.findings).items():
+            gauge.add_metric(_labels(assessment, *kind), count)
+    return gauge
+
+
+def _figures(assessments: Sequence[Assessment]) -> Iterator[Metric]:
+    """One that is unknown is absent, and never 0."""
+    for name, (meaning, figure) in _GAUGES.items():
+        gauge = GaugeMetricFamily(f"ckpt_tui_{name}", meaning, labels=_LABELS)
+        for assessment in assessments:
+            if isinstance(value := figure(assessment), int | float):
+                gauge.add_metric(_labels(assessment), value)
+        yield gauge
+
+
+def _registry(collector: _Collector) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(collector)
+    return registry
+
+
+def metrics_text(survey: Survey, assessments: Sequence[Assessment]) -> bytes:
+    return generate_latest(_registry(_Collector(survey, View(tuple(assessments), time.time()))))
+
+
+def serve_metrics(survey: Survey, host: str, port: int) -> None:
+    """Until SIGTERM or Ctrl+C. A scrape reads no source: it gets the monitor's last view."""
+    collector, ended, bugs = _Collector(survey), threading.Event(), list[Exception]()
+    try:
+        server, _ = start_http_server(port, host, _registry(collector))
+    except OSError as error:
+        raise Refused(f"Cannot listen on {host}:{port}: {error.strerror}") from None
+
+    def crash(bug: Exception) -> None:
+        bugs.append(bug)
+        ended.set()
+
+    monitor = Monitor(Survey(survey.world, survey.targets, survey.follow, live=True))
+    monitor.start(lambda view: setattr(collector, "view", view), crash)
+    signal.signal(signal.SIGTERM, lambda *_: ended.set())
+    tell(f"Serving http://{host}:{server.server_port}/metrics")
+    try:
+        ended.wait()
+    finally:
+        monitor.stop()
+        monitor.history.write()
+    for bug in bugs:
+        raise bug

@@ -1,0 +1,77 @@
+import click
+
+from ckpt_tui.actions.trigger import Trigger, plan_trigger, take, taken_report
+from ckpt_tui.cli import options
+from ckpt_tui.cli.confirm import confirm
+from ckpt_tui.cli.output import Exit, reporting, show_json, show_report, tell
+from ckpt_tui.cli.verify import dry_run_exit_code, dry_run_json
+from ckpt_tui.model.errors import Refused
+from ckpt_tui.survey.select import is_named_live, select_job
+from ckpt_tui.survey.survey import Survey
+
+
+@click.command()
+@options.targets_argument()
+@click.option("--to", metavar="URI", help="A directory as Flink sees it, if not the job's own.")
+@click.option("--native", is_flag=True, help="In the state backend's own format, which is faster.")
+@options.apply_options
+@options.job_option
+@options.json_option
+@options.with_named_survey
+def savepoint(
+    survey: Survey,
+    to: str | None,
+    native: bool,
+    apply: bool,
+    yes: bool,
+    job: str | None,
+    as_json: bool,
+) -> Exit:
+    """Have Flink take a savepoint, and verify it.
+
+    The job keeps running. It only prints its plan unless given --apply.
+
+    Example: ckpt-tui savepoint k8s://default/orders --to s3://flink/savepoints --apply
+    """
+    return _trigger(survey, Trigger("savepoint", to, native), apply, yes, job, as_json)
+
+
+@click.command()
+@options.targets_argument()
+@options.apply_options
+@options.job_option
+@options.json_option
+@options.with_named_survey
+def checkpoint(survey: Survey, apply: bool, yes: bool, job: str | None, as_json: bool) -> Exit:
+    """Have Flink take a full checkpoint, and verify it.
+
+    It uploads every file again, so it needs none of an earlier checkpoint. It only prints its
+    plan unless given --apply.
+
+    Example: ckpt-tui checkpoint http://localhost:8081 --apply
+    """
+    return _trigger(survey, Trigger("checkpoint"), apply, yes, job, as_json)
+
+
+def _trigger(
+    survey: Survey, trigger: Trigger, apply: bool, yes: bool, wanted: str | None, as_json: bool
+) -> Exit:
+    with reporting() as progress:
+        job = select_job(survey.run(progress), wanted)
+    plan = plan_trigger(job, trigger)
+    show_report(plan, err=as_json)
+    if not apply:
+        tell("Nothing was triggered. To go ahead, add --apply.")
+        if as_json:
+            show_json({"applied": False, "restore_uri": None})
+        return Exit.FINE
+    if not is_named_live(survey, job):
+        raise Refused("A saved file may be of any age", "Name the job's cluster or its REST API.")
+    access = confirm(survey.world, plan.headline, yes)
+    with reporting() as progress:
+        taken = take(access, job, trigger, progress)
+    if as_json:
+        show_json(dry_run_json(taken.run) | {"applied": True, "restore_uri": taken.uri})
+    else:
+        show_report(taken_report(taken))
+    return dry_run_exit_code(taken.run)

@@ -1,0 +1,114 @@
+"""Finds the settings. Flags outrank variables, which outrank the file. The file is only read."""
+
+import difflib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ckpt_tui.formats.contexts import MAX_BYTES, Contexts, decode_contexts
+from ckpt_tui.model.errors import FormatError, SourceError, UsageError
+from ckpt_tui.model.settings import Aws, Login, Settings
+
+_TLS = ("ca_file", "cert_file", "key_file")
+_LOGIN_VARIABLES = {
+    "REST": (("http://", "https://"), ("user", "password", "token", *_TLS)),
+    "ZK": (("zk://",), ("user", "password", *_TLS)),
+}
+_AWS_VARIABLES = {
+    "profile": ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_ACCESS_KEY_ID"),
+    "region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
+    "endpoint_url": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+    "role_arn": (),  # it is assumed with whichever credentials the rest lead to
+}
+
+
+def config_file() -> Path:
+    # XDG on macOS too, as other terminal programs have it.
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return Path(os.environ.get("CKPT_TUI_CONFIG") or Path(home, "ckpt-tui", "config.toml"))
+
+
+def read_contexts() -> Contexts:
+    file = config_file()
+    try:
+        with open(file, "rb") as stream:
+            return decode_contexts(stream.read(MAX_BYTES + 1))
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not os.environ.get("CKPT_TUI_CONFIG"):
+            return Contexts()
+        raise UsageError(f"Cannot read {file}: {error.strerror}") from None
+    except FormatError as error:
+        raise UsageError(f"Cannot read {file}. {error.cause}", error.next_step) from None
+
+
+def load_context(name: str | None) -> Settings:
+    """None is the file's default context, and "none" is no context at all."""
+    if name == "none":
+        return Settings()
+    contexts = read_contexts()
+    if not (name := name or contexts.default):
+        return Settings()
+    if name in contexts.by_name:
+        return contexts.by_name[name]
+    close = difflib.get_close_matches(name, contexts.by_name, 1)
+    known = f"There are: {', '.join(contexts.by_name) or 'none'}."
+    raise UsageError(
+        f"{config_file()} has no context {name}", f"Did you mean {close[0]}?" if close else known
+    )
+
+
+def overridden(
+    context: Settings, targets: Sequence[str], maps: Sequence[str], **given: Any
+) -> Settings:
+    """`given` are other fields, from a flag or its variable, and None where neither is set."""
+    targets = tuple(dict.fromkeys(targets or context.targets))
+    aws = {
+        name: getattr(context.aws, name)
+        for name, variables in _AWS_VARIABLES.items()
+        if not any(map(os.environ.get, variables))
+    }
+    return replace(
+        context,
+        targets=targets,
+        maps=tuple(dict.fromkeys((*maps, *context.maps))),
+        aws=Aws(**aws),
+        logins=(*_logins_from_variables(context, targets), *context.logins),
+        **{name: value for name, value in given.items() if value is not None},
+    )
+
+
+def _logins_from_variables(context: Settings, targets: Sequence[str]) -> Iterator[Login]:
+    """Only for the targets that were named, and never for one that another source leads to."""
+    for kind, (schemes, names) in _LOGIN_VARIABLES.items():
+        values: dict[str, Any] = {
+            name: value
+            for name in names
+            if (value := os.environ.get(f"CKPT_TUI_{kind}_{name.upper()}"))
+        }
+        if values.keys() & {"password", "token"}:
+            values = dict.fromkeys(("password_file", "token", "token_file")) | values
+        for target in targets if values else ():
+            if target.lower().startswith(schemes):
+                yield replace(context.login(target), address=target, **values)
+
+
+def secret(value: str | None, file: str | None) -> str | None:
+    """Read anew each time, since a mounted token is replaced before it expires."""
+    if value or not file:
+        return value
+    try:
+        return Path(file).expanduser().read_text("utf-8-sig", "replace").strip()
+    except OSError as error:
+        raise SourceError(f"Cannot read {file}: {error.strerror}") from None
+
+
+def tls_files(login: Login) -> tuple[str | None, str | None, str | None]:
+    """The CA, the certificate and its key, which may share a file."""
+    named = (login.ca_file, login.cert_file, login.key_file or login.cert_file)
+    ca, certificate, key = (file and os.path.expanduser(file) for file in named)
+    for file in filter(None, (ca, certificate, key)):
+        if not os.access(file, os.R_OK):
+            raise SourceError(f"Cannot read {file}", f"Check the login for {login.address}.")
+    return ca, certificate, key
