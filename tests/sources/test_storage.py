@@ -11,9 +11,11 @@ from ckpt_tui.model.threads import parallel
 from ckpt_tui.sources import storage as contract
 from ckpt_tui.sources.router import StorageRouter
 
+LIVE = [pytest.param(kind, marks=pytest.mark.live) for kind in ("s3", "hadoop", "azurite", "gcs")]
 
-@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.live)])
-def place(request, tmp_path):
+
+@pytest.fixture(params=["disk", "fake hdfs", *LIVE])
+def place(request, tmp_path, remote):
     """A root, and a function that puts a file below it."""
     if request.param == "s3":
         minio = request.getfixturevalue("minio")
@@ -21,6 +23,10 @@ def place(request, tmp_path):
         return Location.parse(f"s3a://{bucket}/root"), lambda name, data: minio.client.put_object(
             Bucket=bucket, Key=f"root/{name}", Body=data
         )
+    if request.param != "disk":
+        server = remote(request.param)
+        root = server.new_root()
+        return root, lambda name, data: server.put(root / name, data)
 
     def put(name, data):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -31,7 +37,8 @@ def place(request, tmp_path):
 
 def test_files_and_folders(place):
     (root, put), storage = place, StorageRouter()
-    odd = "a b+%20?#ü"
+    # Hadoop 2.7's DataNodes garble "%" and "+" in a name. See test_remote.py.
+    odd = "a b?#ü" if root.scheme == "webhdfs" else "a b+%20?#ü"
     for name, data in {
         f"job/{odd}": b"12345",
         "job/empty": b"",
@@ -45,7 +52,11 @@ def test_files_and_folders(place):
     assert storage.stat(root / "job" / odd).modified == pytest.approx(time.time(), abs=300)
     assert contract.read(storage, root / "job" / odd, 3) == b"123"
     assert contract.read(storage, root / "job/empty", 3) == b""
+    assert contract.read(storage, root / "job" / odd, 9) == b"12345"
     assert not storage.listing(root / "jo")
+    assert not storage.listing(root / "job/empty")
+    for folder in (root, root / "nothing"):
+        assert storage.now(folder) == pytest.approx(time.time(), abs=300)
     for absent in (root / "job", root / "nothing"):
         with pytest.raises(Missing):
             storage.stat(absent)
@@ -58,6 +69,17 @@ def test_a_listing_runs_past_its_first_page(place):
     names = {f"{n:04}" for n in range(1001)}
     parallel(lambda name: put(name, b""), names, 4)
     assert set(StorageRouter().listing(root).files) == names
+
+
+def test_nothing_is_cached(place):
+    (root, put), storage = place, StorageRouter()
+    put("first", b"1")
+    assert set(storage.listing(root).files) == {"first"}
+    with pytest.raises(Missing):
+        storage.stat(root / "second")
+    put("second", b"22")
+    assert set(storage.listing(root).files) == {"first", "second"}
+    assert storage.stat(root / "second").size == 2
 
 
 def test_a_large_file_is_mapped_and_not_held(place, monkeypatch):
