@@ -5,7 +5,7 @@ READY := .venv/.installed
 export AWS_EC2_METADATA_DISABLED := true
 export MINIO_UPDATE := off
 
-.PHONY: demo test test-quick lint servers screenshots long-run guards
+.PHONY: demo test test-quick lint servers screenshots long-run guards fuzz
 
 demo: $(READY)
 	$(BIN)/ckpt-tui demo
@@ -32,6 +32,10 @@ guards: $(READY)
 # About a quarter of an hour, and not part of CI. Needs `make servers`.
 long-run: $(READY)
 	$(BIN)/pytest -s benchmarks/long_run.py -p tests.conftest --timeout 3600
+
+fuzz: $(READY)
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m fuzz
 
 screenshots: $(READY)
 	$(BIN)/python scripts/screenshots.py screenshots

@@ -62,6 +62,14 @@ def state_dir(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def config(tmp_path_factory, monkeypatch):
+    """Writes the config file."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home := tmp_path_factory.mktemp("config")))
+    (file := home / "ckpt-tui/config.toml").parent.mkdir()
+    return lambda text: file.write_text(text) and file
+
+
+@pytest.fixture
 def silent_port():
     """Accepts connections, and never answers."""
     with socket.create_server(("127.0.0.1", 0)) as server:

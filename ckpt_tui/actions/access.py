@@ -60,4 +60,7 @@ class Access:
             from ckpt_tui.sources.writers.s3 import S3Writer
         if isinstance(backend, S3Storage):
             return S3Writer(backend, root)
-        raise Refused(f"{root.scheme}:// storage can only be read")
+        raise Refused(
+            f"{root.scheme}:// storage can only be read",
+            "Fetch to a disk or to S3. To clean, pass on the paths of `clean --json`.",
+        )

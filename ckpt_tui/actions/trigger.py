@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -24,6 +25,7 @@ from ckpt_tui.survey.dry_run import dry_run
 FIRST_RELEASE_WITH_CHECKPOINTS = (1, 17)
 POLL_SECONDS = 0.25
 SILENCE_SECONDS = 120
+STATISTICS_SECONDS = 15
 
 
 class SnapshotFailed(CkptError):
@@ -98,7 +100,7 @@ def take(access: Access, job: Job, trigger: Trigger, progress: Progress) -> Take
     if outcome.failure:
         journal.record("failed", cause=outcome.failure)
         raise SnapshotFailed(f"The {trigger} failed: {outcome.failure}")
-    uri = outcome.path or _checkpoint_path(api, job.job_id, outcome)
+    uri = outcome.path or _checkpoint_path(api, job, outcome, progress)
     journal.record("completed", path=uri)
     return Taken(trigger, uri, _verify(world, job, uri, progress))
 
@@ -120,11 +122,19 @@ def _follow(api: RestApi, path: str, progress: Progress) -> Outcome:
         progress.sleep(POLL_SECONDS)
 
 
-def _checkpoint_path(api: RestApi, job_id: str, outcome: Outcome) -> str:
-    id_ = outcome.checkpoint_id
-    if path := decode_stats(api.get(f"/jobs/{job_id}/checkpoints/details/{id_}")).path:
-        return path
-    raise SourceError(f"Checkpoint {id_} has completed, but only in the JobManager's memory")
+def _checkpoint_path(api: RestApi, job: Job, outcome: Outcome, progress: Progress) -> str:
+    """REST's statistics are cached for a few seconds, and soon forget a checkpoint."""
+    id_, deadline = outcome.checkpoint_id, time.monotonic() + STATISTICS_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Missing):
+            stats = decode_stats(api.get(f"/jobs/{job.job_id}/checkpoints/details/{id_}"))
+            if stats.path:
+                return stats.path
+        progress.sleep(POLL_SECONDS)
+    raise SourceError(
+        f"Checkpoint {id_} has completed, but REST gives no path for it",
+        "If the job has a checkpoint directory, run `ckpt-tui verify` on it.",
+    )
 
 
 def _verify(world: World, job: Job, uri: str, progress: Progress) -> DryRun:

@@ -87,8 +87,8 @@ def latest_report(latest: Latest, now: float) -> Report:
     lines = [
         Line("Checked", f"{age} old; {latest.found.summary}"),
         *skipped,
-        *notes,
         *_restore_lines(latest),
+        *notes,
         Line("Not checked", "; ".join(NOT_CHECKED)),
     ]
     return Report(f"Use {path}", "ok", lines, path)

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from ckpt_tui.actions import clean as cleaning
+from ckpt_tui.actions.access import Access
 from ckpt_tui.analysis.cleaning.plan import PARTS, CleanPlan
 from ckpt_tui.analysis.cleaning.report import clean_report, hidden_bytes, question
 from ckpt_tui.cli import options
@@ -132,6 +133,8 @@ def _clean(
     result: dict[str, Any] = {"applied": False}
     code = Exit.UNKNOWN if plan.refused else Exit.FINE
     if apply and plan.delete:
+        for target in plan.targets:  # before asking, since some storage can only be read
+            Access(survey.world).destination(target)
         access = confirm(survey.world, question(plan), yes)
         with reporting() as progress:
             cleaned = cleaning.clean(access, survey, settings, plan.delete, progress)

@@ -120,7 +120,14 @@ def open_survey(settings: Settings, follow: bool = True) -> Survey:
     ctx, world = click.get_current_context(), World(settings)
     ctx.call_on_close(world.close)
     ctx.meta["meter"] = world.meter
-    return Survey(world, [read_target(text) for text in settings.targets], follow)
+    return Survey(world, [_mapped(read_target(text), world) for text in settings.targets], follow)
+
+
+def _mapped(target: Target, world: World) -> Target:
+    """An HDFS nameservice is no host, so it needs its --map even when it is typed."""
+    if isinstance(target, PathTarget) and target.location.scheme == "hdfs":
+        return PathTarget(world.paths.apply(target.location))
+    return target
 
 
 def named_places(survey: Survey) -> list[Location]:

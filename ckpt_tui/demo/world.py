@@ -3,7 +3,7 @@
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ckpt_tui.demo.rest import SimulatedRest
 from ckpt_tui.demo.scenarios import JOBS, JobSpec
 from ckpt_tui.model.bucket import BucketRules, LifecycleAction
 from ckpt_tui.model.errors import SourceError
+from ckpt_tui.model.files import FileInfo
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.model.threads import spawn
@@ -29,6 +30,14 @@ TICK_SECONDS = 0.5
 
 
 class _Bucket(LocalStorage):
+    def __init__(self, root: str, fill: Callable[[], object]) -> None:
+        super().__init__(root)
+        self._fill = fill
+
+    def stat(self, file: Location) -> FileInfo:
+        self._fill()  # a path is looked at this way first
+        return super().stat(file)
+
     def rules(self, place: Location) -> BucketRules:
         rule = LifecycleAction("expire-30d", "expire", "checkpoints/ledger/", days=30)
         return BucketRules(actions=(rule,))
@@ -44,7 +53,7 @@ class DemoWorld(World):
         self._specs, self._running = specs, running
         self._folder = tempfile.TemporaryDirectory(prefix="ckpt-tui-", ignore_cleanup_errors=True)
         self.state_dir = Path(self._folder.name, "state")
-        self.disk = _Bucket(self._folder.name)
+        self.disk = _Bucket(self._folder.name, self.kubernetes)
         self.storage.mount(STORAGE.scheme, self.disk)
         self._writing = threading.Lock()
         self._closed = threading.Event()

@@ -109,9 +109,9 @@ def flatten(tree: Mapping[str, Any]) -> dict[str, str]:
         if isinstance(value, Mapping):
             pending += [(f"{key}.{inner}", item) for inner, item in value.items()]
         elif isinstance(value, list):
-            options[key] = ";".join(item for item in value if isinstance(item, str))
+            options.setdefault(key, ";".join(item for item in value if isinstance(item, str)))
         elif value is not None:
-            options[key] = str(value)
+            options.setdefault(key, str(value))  # of two spellings, the later one wins
     raise FormatError(f"The config has more than the limit of {MAX_OPTIONS:,} options")
 
 

@@ -51,7 +51,9 @@ def decode_plan(data: bytes) -> SavedPlan:
             for d in fields["delete"]
         )
         targets, maps = _texts(fields["targets"]), _texts(fields["maps"])
-        names = (name and str(name) for name in (fields["kube_context"], fields.get("context")))
+        names = (
+            str(name) if name else None for name in (fields["kube_context"], fields.get("context"))
+        )
         kube_context, context = names
         return SavedPlan(targets, maps, kube_context, options, tuple(delete), context)
 

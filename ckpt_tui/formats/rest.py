@@ -26,6 +26,12 @@ def _flinks_shape() -> Iterator[None]:
         ) from None
 
 
+def _seconds(millis: float) -> float:
+    if not abs(millis) <= _NEVER:  # Flink sends a long, and NaN would pass every test of age
+        raise ValueError
+    return millis / 1000
+
+
 def decode_cluster_config(dashboard: Any, options: Any) -> FlinkConfig:
     """From /config and /jobmanager/config."""
     with _flinks_shape():
@@ -45,18 +51,19 @@ def decode_job(row: Any, details: Any, settings: Any, checkpoints: Any) -> RestJ
         latest = checkpoints.get("latest", {})
         history = [_stats(c) for c in checkpoints.get("history", ()) if not c["is_savepoint"]]
         interval = settings.get("interval", _NEVER)
+        origin = (latest.get("restored") or {}).get("external_path")
         return RestJob(
             id=row["jid"],
             name=str(row["name"]),
             state=str(row["state"]),
-            started_at=row["start-time"] / 1000,
+            started_at=_seconds(row["start-time"]),
             vertices={str(v["id"]): str(v["name"]) for v in details.get("vertices", ())},
             interval=interval / 1000 if 0 < interval < _NEVER else None,
-            timeout=settings["timeout"] / 1000 if settings else None,
-            min_pause=settings.get("min_pause", 0) / 1000,
+            timeout=_seconds(settings["timeout"]) if settings else None,
+            min_pause=_seconds(settings.get("min_pause", 0)),
             history=tuple(sorted(history, key=lambda stats: stats.id)),
             completed=_stats(latest["completed"]) if latest.get("completed") else None,
-            restored_from=(latest.get("restored") or {}).get("external_path"),
+            restored_from=str(origin) if origin else None,
             restored=bool(latest.get("restored")),
         )
 
@@ -66,8 +73,8 @@ def _stats(reply: Any) -> CheckpointStats:
     return CheckpointStats(
         id=int(reply["id"]),
         status=str(reply["status"]),
-        triggered_at=reply["trigger_timestamp"] / 1000,
-        duration=max(0, reply["end_to_end_duration"]) / 1000,
+        triggered_at=_seconds(reply["trigger_timestamp"]),
+        duration=_seconds(max(0, reply["end_to_end_duration"])),
         state_size=int(reply["state_size"]),
         # Without a checkpoint directory this is "<checkpoint-not-externally-addressable>".
         path=path if isinstance(path, str) and not path.startswith("<") else None,
@@ -79,7 +86,7 @@ def decode_timings(reply: Any, vertex: str, stats: CheckpointStats) -> list[Timi
     """From /checkpoints/details/:id/subtasks/:vertex."""
 
     def seconds(millis: int) -> float:
-        return max(0, millis) / 1000  # Flink sends -1 for what it did not measure
+        return _seconds(max(0, millis))  # Flink sends -1 for what it did not measure
 
     with _flinks_shape():
         return [
@@ -108,9 +115,10 @@ def decode_error(body: bytes) -> str:
 
 
 def _root_cause(trace: str) -> str:
-    """One line of a Java stack trace: its innermost exception's message."""
-    messages = re.findall(r"^(?:Caused by: )?(?:[\w.$]+(?:Exception|Error): )+(.+)", trace, re.M)
-    return masked(messages[-1] if messages else trace.partition("\n")[0])[:300].rstrip(".")
+    """One line of a Java stack trace: its innermost exception, without the package."""
+    line = trace.rpartition("\nCaused by: ")[2].partition("\n")[0][:1000]
+    plain = re.sub(r"\b(?:[a-z]\w*\.)+(?=[A-Z][\w$]*(?:Exception|Error)\b)", "", line)
+    return masked(plain)[:300].rstrip(".")
 
 
 def decode_trigger_id(reply: Any) -> str:

@@ -101,7 +101,8 @@ def _rest_jobs(
 ) -> Iterator[Job]:
     """The jobs that REST knows and no store does."""
     stored = {job.job_id for job in jobs if job.store and serves(address, rest, job.store.id)}
-    cluster = rest.config.cluster or str(address).partition("://")[2]
+    named = address.service.name.removesuffix("-rest") if address.service else None
+    cluster = rest.config.cluster or named or str(address).partition("://")[2]
     for each in (job for job in rest.jobs if job.id not in stored):
         directory = job_directory_of(each, rest.config, paths)
         job = Job(f"{address}/{each.id}", cluster, each.id, directory=directory)

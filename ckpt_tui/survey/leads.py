@@ -40,7 +40,7 @@ def _of_deployment(
     deployment: Deployment, stores: list[StoreId], settled: bool, paths: PathMap
 ) -> Iterator[Target]:
     config, live = deployment.config, deployment.live
-    listed = live and config.ha_type == "kubernetes"
+    listed = live and "kubernetes" in (config.ha_type, *(store.kind for store in stores))
     if settled and not stores and not listed and (store := configured_target(config)):
         yield store
     if settled and not (stores and listed) and (rest := service_rest(deployment)):

@@ -43,6 +43,13 @@ TABS: tuple[type[JobTab], ...] = (
 )
 
 
+_KEYS = {
+    command: f"press {number}, then {key}"
+    for number, tab in enumerate(TABS, 1)
+    for command, key in tab.COMMANDS.items()
+}
+
+
 class Published(Message):
     def __init__(self, view: View) -> None:
         super().__init__()
@@ -56,6 +63,7 @@ class Dashboard(App[None]):
     TITLE = "ckpt-tui"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(str(number), f"show_tab({number})", f"Show {tab.TITLE}", show=False)
@@ -65,12 +73,7 @@ class Dashboard(App[None]):
         Binding("right_square_bracket", "step_job(1)", "Next job", show=False),
         Binding("left_square_bracket", "step_job(-1)", "Previous job", show=False),
         Binding("a", "show_activity", "Go to the running and finished actions", show=False),
-        Binding(
-            "i",
-            "report",
-            "Report",
-            tooltip="Save and copy a report: of the listed jobs, or from a tab, of its job",
-        ),
+        Binding("i", "report", "Save and copy a report on this job", show=False),
         Binding("z", "zoom", "Give this pane the whole screen, or undo that", show=False),
         Binding("r", "refresh", "Read every source again now", show=False),
         Binding("space", "pause", "Pause or resume the display", show=False),
@@ -82,7 +85,7 @@ class Dashboard(App[None]):
         super().__init__()
         self.activity = ActivityPane()
         access = Access(monitor.survey.world, writable)
-        self.session = Session(monitor, access, self.activity, simulated)
+        self.session = Session(monitor, access, self.activity, simulated, _KEYS)
         self.view = self._latest = View((), 0)
         self.paused = False
         self._history_problem: str | None = None

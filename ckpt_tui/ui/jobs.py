@@ -70,6 +70,7 @@ class JobsPane(Vertical):
         Binding("enter", "app.enter_tab", "Open", tooltip="Move into the tab"),
         Binding("slash", "filter", "Filter", tooltip="Filter the jobs"),
         Binding("s", "sort", "Sort", tooltip="Sort by the next column"),
+        Binding("i", "app.report", "Report", tooltip="Save and copy a report on the listed jobs"),
         Binding("escape", "clear_filter", "Clear filter"),
     ]
     DEFAULT_CSS = """

@@ -1,5 +1,6 @@
 """What the tabs share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ckpt_tui.actions.access import Access
@@ -16,6 +17,7 @@ class Session:
     access: Access
     activity: ActivityPane
     simulated: bool
+    keys: Mapping[str, str]  # for a command's name, the keys that do the same
     jobs: list[Job] = field(default_factory=list)  # all of them, as last shown
     footprints: Footprints = field(default_factory=Footprints)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ckpt_tui.formats.config import parse_duration, parse_size, read_options
+from ckpt_tui.formats.config import flatten, parse_duration, parse_size, read_options
 
 
 @pytest.mark.parametrize(
@@ -33,3 +33,8 @@ def test_the_new_name_wins_and_a_bad_value_is_not_seen():
         None,
         "kubernetes",
     )
+
+
+def test_of_two_spellings_of_one_key_the_later_wins():
+    assert flatten({"a.b": "1", "a": {"b": "2"}}) == {"a.b": "2"}
+    assert flatten({"a": {"b": "2"}, "a.b": "1"}) == {"a.b": "1"}

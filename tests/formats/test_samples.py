@@ -1,15 +1,18 @@
 """What released versions stored. These files never change: a new version gets a new one."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from ckpt_tui.formats.backup import decode_backup
+from ckpt_tui.formats.contexts import decode_contexts
 from ckpt_tui.formats.manifest import decode_manifest
 from ckpt_tui.formats.pack import read_pack
 from ckpt_tui.formats.plan import decode_plan
 from ckpt_tui.model.errors import Unsupported
+from ckpt_tui.model.settings import Thresholds
 from tests.corpus import OVERFLOWED
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -56,3 +59,21 @@ def test_plan_version_1():
     assert [(each.path.parent, each.size) for each in plan.delete] == [
         (plan.options.retire[0], 3627)
     ]
+
+
+def test_plan_version_2():
+    plan = decode_plan((SAMPLES / "plan-v2.json").read_bytes())
+    assert (plan.context, plan.kube_context, len(plan.delete)) == ("prod", "production", 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_config_version_1(encoding, newline):
+    text = (SAMPLES / "config-v1.toml").read_text().replace("\n", newline)
+    contexts = decode_contexts(text.encode(encoding))
+    prod = contexts.by_name["prod"]
+    assert (contexts.default, prod.write, prod.max_rps) == ("staging", False, 200)
+    assert prod.thresholds == Thresholds(0.7, 0.85, 5, 256 * 2**20, 14 * 86400)
+    assert prod.silences[0].until == datetime(2027, 2, 1, tzinfo=UTC).timestamp()
+    assert (prod.aws.profile, prod.prices["read"]) == ("prod", 0.00043)
+    assert prod.login("zk://zk-0.example.com:2281,zk-1.example.com:2281").tls

@@ -79,6 +79,7 @@ class Kubernetes:
         self.folder, port = folder, free_port()
         self.url = f"https://127.0.0.1:{port}"
         etcd, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self.etcd_url = etcd
         self.etcd = Process(
             [
                 BIN / "etcd",

@@ -64,3 +64,13 @@ async def test_a_bug_in_a_source_ends_the_app_and_prints_no_secret(monkeypatch, 
     report = "".join(capsys.readouterr())
     assert "This is a bug" in report
     assert secret not in report
+
+
+async def test_one_key_saves_and_copies_a_report():
+    async with demo() as ui:
+        await ui.sees("num-retained is")
+        await ui.press("i")
+        await ui.sees("Copied, and saved")
+        (file,) = (ui.world.state_dir / "reports").iterdir()
+        assert "`retention-too-high`" in file.read_text()
+        assert ui.app.clipboard == file.read_text()

@@ -29,7 +29,10 @@ def capacity(case: Case) -> Iterator[Finding]:
         until = vitals.until_full
         when = f" It is full in about {text.duration(until)}." if isinstance(until, float) else ""
         severity: Severity = "critical" if limit.fraction >= nearly_full else "warning"
-        next_step = f"Before it is full, {lower}, or keep `ckpt-tui compact --watch` running."
+        next_step = (
+            f"Before it is full, {lower}. "
+            f"Or keep this running: ckpt-tui compact {job.store.id.target} --watch"
+        )
         if (kept := job.store.pack.threshold) and limit.fraction < min(kept + 0.1, nearly_full):
             # A watcher that has stopped shows itself by letting the store pass its threshold.
             severity, when = "info", f" `compact --watch` has been keeping it under {kept:.0%}."

@@ -138,21 +138,24 @@ def not_triggered(job: RestJob, now: float) -> str | None:
 
 def where_time_goes(timeline: Timeline) -> str:
     ordered = slowest_first(timeline)
-    if silent := [timing for timing in ordered if timing.acked_at is None]:
-        return (
-            f"{len(silent):,} of {len(ordered):,} subtasks have not acknowledged, such as"
-            f" {_name(silent[0])}, and REST has no timings for those."
+    acked = [timing for timing in ordered if timing.acked_at is not None]
+    silent = ""
+    if len(acked) < len(ordered):
+        silent = (
+            f"{len(ordered) - len(acked):,} of {len(ordered):,} subtasks have not acknowledged,"
+            f" such as {_name(ordered[0])}. "
         )
-    if not ordered:
-        return "No subtask has taken part."
-    last = ordered[0]
+    if not acked:
+        return f"{silent}REST has no timings for those." if silent else "No subtask has taken part."
+    last = acked[0]
     seconds, cause = max(
         (last.start_delay + last.alignment, "backpressure (start delay and alignment)"),
         (last.sync, "the synchronous snapshot"),
         (last.upload, "upload"),
     )
     total = text.duration(last.acked_at or 0)
-    return f"Time goes to {cause}: {text.duration(seconds)} of {total} in the last subtask."
+    which = "the last one that has" if silent else "the last subtask"
+    return f"{silent}Time goes to {cause}: {text.duration(seconds)} of {total} in {which}."
 
 
 def timeline_facts(timeline: Timeline) -> list[Line]:

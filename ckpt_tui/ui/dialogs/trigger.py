@@ -31,7 +31,7 @@ def open_trigger_dialog(
         return Preview(plan_trigger(job, trigger), survey.world.command(*words), apply)
 
     read_only = session.read_only
-    if not read_only and not is_named_live(survey, job):
+    if not read_only and not is_named_live(session.survey, job):
         read_only = "This job is known only from a saved file, so name its cluster in:"
     fields = {"To": job.config.savepoint_dir or ""} if verb == "Savepoint" else {}
     dialog = PlanDialog(verb, job.title, fields, preview, read_only)

@@ -66,6 +66,7 @@ class BacklogTab(JobTab):
     what both scans agree on. Whole snapshots are given up with `ckpt-tui clean --retire`."""
 
     TITLE = "Backlog"
+    COMMANDS: ClassVar = {"clean": "s"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s", "scan", "Scan", tooltip="Scan the storage"),
         Binding("enter", "review", "Files", tooltip="Review the files that would be deleted"),

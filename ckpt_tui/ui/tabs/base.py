@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from textual.containers import Vertical
@@ -17,6 +17,7 @@ class JobTab(Vertical):
     """Shows the selected job. Its docstring is its help."""
 
     TITLE: ClassVar[str]
+    COMMANDS: ClassVar[Mapping[str, str]] = {}  # the key that does here what each command does
 
     def __init__(self, session: Session) -> None:
         super().__init__()

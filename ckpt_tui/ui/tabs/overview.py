@@ -1,3 +1,4 @@
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -5,7 +6,7 @@ from textual.binding import Binding, BindingType
 
 from ckpt_tui.analysis.facts import job_facts, restart_verdict, source_state
 from ckpt_tui.analysis.health import Assessment
-from ckpt_tui.model.finding import command_in
+from ckpt_tui.model.finding import Finding, command_in
 from ckpt_tui.model.job import SourceState
 from ckpt_tui.ui.clipboard import copy
 from ckpt_tui.ui.content import Span, badge
@@ -24,6 +25,8 @@ class OverviewTab(JobTab):
         Binding("y", "copy", "Copy", tooltip="Copy the first next step's command")
     ]
 
+    _findings: Sequence[Finding] = ()
+
     def compose(self) -> ComposeResult:
         with Page():
             yield Facts(12)
@@ -35,21 +38,29 @@ class OverviewTab(JobTab):
         ]
         label, verdict, tone = restart_verdict(assessment, now)
         restart: list[Fact] = [] if assessment.health == "ended" else [(label, Span(verdict, tone))]
-        self._assessment = assessment
+        self._findings = assessment.findings
         self.query_one(Facts).show(
-            [*restart, *_findings(assessment), *job_facts(assessment, now), *sources]
+            [
+                *restart,
+                *_findings(assessment, self.session.keys),
+                *job_facts(assessment, now),
+                *sources,
+            ]
         )
 
     def action_copy(self) -> None:
-        steps = [finding.next_step for finding in self._assessment.findings]
+        steps = [finding.next_step for finding in self._findings]
         copy(self, *[step for step in map(command_in, steps) if step][:1])
 
 
-def _findings(assessment: Assessment) -> list[Fact]:
+def _findings(assessment: Assessment, keys: Mapping[str, str]) -> list[Fact]:
     facts: list[Fact] = []
     for finding in assessment.findings:
         facts.append((badge(finding.severity), f"{finding.message} ({finding.code})"))
-        facts += [("  next", Span(finding.next_step, "strong")), ("", "")]
+        facts.append(("  next", Span(finding.next_step, "strong")))
+        words = (command_in(finding.next_step) or "").split()
+        here = [keys[word] for word in words if word in keys]
+        facts += [*(("  here", Span(each, "command")) for each in here[-1:]), ("", "")]
     for finding, silence in assessment.silenced:
         facts.append(("silenced", Span(f"{finding.code}: {silence.reason}", "muted")))
     if assessment.findings:

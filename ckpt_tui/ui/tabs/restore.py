@@ -70,6 +70,7 @@ class RestoreTab(JobTab):
     here changes the job or its files."""
 
     TITLE = "Restore"
+    COMMANDS: ClassVar = {"verify": "v", "latest": "n", "fetch": "f", "why": "w"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "verify", "Verify", tooltip="Dry-run a restore"),
         Binding("V", "verify_at", "Dry-run a restore at another parallelism", show=False),

@@ -41,6 +41,7 @@ class StoreTab(JobTab):
     it subsumes one, so the largest num-retained that fits is one less than the entries that do."""
 
     TITLE = "Store"
+    COMMANDS: ClassVar = {"compact": "c", "--repair": "e", "unpack": "u"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("c", "change('Compact')", "Compact", tooltip="Plan to pack the older entries"),
         Binding("e", "change('Repair')", "Repair", tooltip="Plan to remove broken entries"),

@@ -70,6 +70,9 @@ class Rows(ScrollView, can_focus=True):
     def action_page(self, direction: int) -> None:
         self.action_move(direction * max(1, self.size.height - 2))
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._reveal_cursor)
+
     def on_click(self, event: events.Click) -> None:
         if event.y > 0:
             self.action_move(self.scroll_offset.y + event.y - 1 - self.cursor)
@@ -83,7 +86,9 @@ class Rows(ScrollView, can_focus=True):
 
     def _reveal_cursor(self) -> None:
         # Two lines, since the heading covers the top one.
-        self.scroll_to_region(Region(0, self.cursor, 1, 2), animate=False, immediate=True)
+        self.scroll_to_region(
+            Region(0, self.cursor, 1, 2), animate=False, immediate=True, force=True
+        )
 
     def render_line(self, y: int) -> Strip:
         index, style = self.scroll_offset.y + y - 1, self.visual_style

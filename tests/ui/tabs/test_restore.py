@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from ckpt_tui.actions.destination import Destination
 from tests.ui.driver import CDC, CLICKS, LEDGER, PAYMENTS, demo
 
@@ -56,3 +58,16 @@ async def test_the_demos_restore_incidents():
         await ui.sees("Exists")
         await ui.press("j", "m", "k", "m")
         await ui.sees("Compared with", "In both")
+
+
+@pytest.mark.parametrize(("key", "taken"), [("S", "canonical savepoint"), ("C", "full checkpoint")])
+@pytest.mark.parametrize("writable", [True, False])
+async def test_a_snapshot_is_taken_only_with_write(key, taken, writable):
+    async with demo(CLICKS, writable=writable, size=(160, 48)) as ui:
+        await ui.open("Restore")
+        await ui.press(key)
+        await ui.sees(f"Take a {taken}")
+        assert ui.app.screen.query_one("#apply").disabled != writable
+        if writable:
+            await ui.press("tab", "enter")
+            await ui.sees(f"Took a {taken}", "is restorable")

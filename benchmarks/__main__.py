@@ -1,0 +1,57 @@
+"""Runs the benchmarks, and prints one table. docs/performance.md gives the method."""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import ExitStack
+from importlib import import_module
+
+from benchmarks.lab import Lab
+
+# Each is a generator of rows, of the same name, in that module.
+BENCHMARKS = {
+    "handles": "decoding",
+    "inline": "decoding",
+    "retained": "storage",
+    "plan": "storage",
+    "verify": "storage",
+    "fetch": "storage",
+    "delete": "storage",
+    "first_frame": "dashboard",
+    "keys": "dashboard",
+    "fleet": "fleet",
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--quick", action="store_true", help="without the tenfold inputs")
+    parser.add_argument("--minutes", type=int, help="of the fleet: 60, or 3 with --quick")
+    options = parser.parse_args()
+    if unknown := set(options.names) - BENCHMARKS.keys():
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ckpt-tui-bench-"))
+        isolate(folder)
+        lab = Lab(folder, stack, options.minutes or (3 if options.quick else 60), not options.quick)
+        print("| Work | ckpt-tui | Baseline | Result | At most | Met |\n|---|---|---|---|---|---|")
+        missed = 0
+        for name in options.names or BENCHMARKS:
+            for row in getattr(import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(lab):
+                print(row, flush=True)
+                missed += not row.met
+    return 1 if missed else 0
+
+
+def isolate(folder):
+    for name in list(os.environ):
+        if name.upper().endswith("_PROXY") or name.startswith(
+            ("AWS_", "KUBE", "CKPT_", "XDG_", "RCLONE_")
+        ):
+            del os.environ[name]
+    os.environ.update(HOME=folder, AWS_EC2_METADATA_DISABLED="true", MINIO_UPDATE="off")
+
+
+sys.exit(main())

@@ -1,0 +1,59 @@
+from urllib.parse import urlsplit
+
+from ckpt_tui.sources import http
+from tests.lab.operator import deploy, expose, flink_deployment
+from tests.lab.process import until
+from tests.live.test_cleaning import INCREMENTAL
+
+APPLY = ("--apply", "--yes", "--json")
+
+
+def test_snapshots_through_the_service_proxy_and_then_an_empty_start(
+    new_flink, kubernetes, run, tmp_path, monkeypatch
+):
+    options = {
+        "execution.checkpointing.interval": "1h",
+        "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
+    }
+    flink = new_flink("kubernetes", INCREMENTAL | options).start()
+    namespace, port = flink.options["kubernetes.namespace"], urlsplit(flink.url).port
+    deploy(kubernetes, namespace, flink_deployment("orders"))
+    expose(kubernetes, namespace, "orders-rest", port, port)
+    until(
+        lambda: all(
+            v["status"] == "RUNNING" for v in flink.get(f"/jobs/{flink.job_id}")["vertices"]
+        )
+    )
+
+    assert run("savepoint", flink.target, "--json").json["applied"] is False
+    nowhere = run("savepoint", flink.url, *APPLY)
+    assert (nowhere.code, "savepoint-dir" in nowhere.err or "savepoints.dir" in nowhere.err) == (
+        3,
+        True,
+    ), nowhere.err
+    (tmp_path / "file").touch()
+    failed = run("savepoint", flink.url, f"--to=file://{tmp_path}/file/x", *APPLY)
+    assert (failed.code, "savepoint failed: FileAlreadyExists" in failed.err) == (1, True), (
+        failed.err
+    )
+
+    with monkeypatch.context() as outside:  # where the advertised address leads nowhere
+        outside.setattr(http.HttpApi, "get", lambda *_: http.decoded_reply("it", 502, b""))
+        outside.delattr(http.HttpApi, "post")
+        saved = run("savepoint", flink.target, f"--to=file://{tmp_path}", "--native", *APPLY)
+        full = run("checkpoint", flink.target, *APPLY)
+    flink.wait_for_checkpoint(full.json["checkpoint_id"])
+    latest = flink.stats()["latest"]
+    assert (saved.code, saved.json["verdict"]) == (0, "restorable")
+    assert saved.json["restore_uri"] == latest["savepoint"]["external_path"]
+    assert (full.code, full.json["checkpoint_id"]) == (0, latest["completed"]["id"])
+    assert run("status", flink.target, "--json").json["jobs"][0]["health"] == "ok"
+
+    flink.cancel()  # which removes its HA data, and leaves that checkpoint
+    flink.kill()
+    flink.start(**{"execution.checkpointing.interval": "1s"})
+    assert flink.restored_totals() == [0, 0]
+    flink.wait_for_checkpoint(1)
+    ran = run("status", flink.target, "--json")
+    assert (ran.code, ran.codes) == (1, ["state-not-restored"])
+    assert full.json["path"] in ran.json["findings"][0]["message"]
