@@ -23,6 +23,7 @@ Resource = dict[str, Any]
 T = TypeVar("T")
 
 RELIST_SECONDS = 15  # for a user who may list but not watch
+SHORTEST_WATCH = 0.5  # one that ends sooner, with no event, does not prove that nothing changed
 
 
 class Expired(SourceError):
@@ -153,15 +154,22 @@ class _Watch:
             # The pause keeps a proxy that ends every watch at once from making this spin.
             while not self.closed.wait(0.1):
                 try:
-                    for event in self._api.watch(self._namespace, self._labels, self._version):
-                        self._apply(*event)
-                    self.heard_at = time.time()
+                    self._watch_once()
                 except Expired:
                     self._list()
         except Forbidden:
             return
         except CkptError as failure:
             self.failure = failure
+
+    def _watch_once(self) -> None:
+        began = time.monotonic()
+        for event in self._api.watch(self._namespace, self._labels, self._version):
+            self._apply(*event)
+        if time.monotonic() >= began + SHORTEST_WATCH:
+            self.heard_at = time.time()
+        elif time.time() >= self.heard_at + RELIST_SECONDS:
+            self._list()
 
     def _apply(self, change: str, resource: Resource) -> None:
         if change != "BOOKMARK":

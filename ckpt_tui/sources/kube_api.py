@@ -6,8 +6,9 @@ only its configuration, authentication and transport are used.
 
 import json
 import re
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -21,9 +22,9 @@ from ckpt_tui.model.errors import Conflict, Denied, Missing, SourceError
 from ckpt_tui.model.rest import REST_PORT, Service
 from ckpt_tui.model.secrets import masked
 from ckpt_tui.sources.kube import Expired, Forbidden, Resource, ResourceList
-from ckpt_tui.sources.kube_config import load_kube_config
+from ckpt_tui.sources.kube_config import KubeConfig, load_kube_config
 from ckpt_tui.sources.meter import Meter
-from ckpt_tui.sources.network import plain_cause
+from ckpt_tui.sources.network import end_drips, plain_cause
 from ckpt_tui.sources.rest import MAX_REPLY_BYTES, RestApi, decoded_reply
 
 CONNECT_SECONDS = 5
@@ -31,9 +32,13 @@ READ_SECONDS = 20
 # Each watch that ends on time proves that the connection is alive, however quiet the store is.
 WATCH_SECONDS = 5
 PAGE_SIZE = 100
+BUSY_PAUSES = (1.0, 2.0)  # before a read that got 429 is sent again
+EXPIRY_MARGIN = 10
 
 
 _DEPLOYMENTS = "/apis/flink.apache.org/v1beta1"
+_STATUS = re.compile(rb'"kind":\s*"Status"')
+_PROXY = "Check any proxy in front of it, and --kube-context."
 
 
 def _path(api: str, namespace: str | None, kind: str) -> str:
@@ -46,15 +51,31 @@ def config_maps_path(namespace: str | None) -> str:
 
 class KubernetesApi:
     def __init__(self, context: str | None, meter: Meter) -> None:
-        self._context, self._meter = context, meter
-        self._log_in()
-
-    def _log_in(self) -> None:
-        loaded = load_kube_config(self._context)
+        loaded = load_kube_config(context)
         self.server, self.in_cluster = str(loaded.settings.host), loaded.in_cluster
-        self._own_namespace = loaded.namespace
-        self._client = client.ApiClient(loaded.settings)
-        self._logged_out = False
+        # By name from here on: `kubectl config use-context` must not move us to another cluster.
+        self._context, self._own_namespace = loaded.context, loaded.namespace
+        self._meter, self._lock = meter, threading.Lock()
+        self._use(loaded)
+
+    def _use(self, loaded: KubeConfig) -> None:
+        fresh = client.ApiClient(loaded.settings)
+        end_drips(fresh.rest_client.pool_manager)
+        self._client = fresh
+        # A plugin may hand out its cached token until the very end.
+        self._renew_at = max(loaded.expires_at - EXPIRY_MARGIN, time.time() + EXPIRY_MARGIN)
+
+    def _renewed(self, outdated: Any) -> Any:
+        """The user, or the plugin, may have a new token by now. Of many threads, one asks."""
+        with self._lock:
+            if self._client is outdated:
+                loaded = load_kube_config(self._context)
+                if loaded.settings.host != self.server:
+                    raise Denied(
+                        f"The kubeconfig no longer leads to {self.server}", "Start ckpt-tui again."
+                    )
+                self._use(loaded)
+            return self._client
 
     def namespaces(self) -> Sequence[str]:
         try:
@@ -99,7 +120,8 @@ class KubernetesApi:
             for line in filter(None, iter_resp_lines(response)):
                 event = json.loads(line)
                 if event["type"] == "ERROR":
-                    raise self.failure(event["object"].get("code"), event["object"].get("message"))
+                    status = event["object"]
+                    raise self.failure(status["code"], _message(json.dumps(status).encode()))
                 yield event["type"], event["object"]
 
     def patch(self, namespace: str, name: str, operations: Sequence[Resource]) -> None:
@@ -118,14 +140,12 @@ class KubernetesApi:
         query: Mapping[str, object],
         body: object = None,
         content_type: str = "application/json",
-        patience: float = READ_SECONDS,
+        patience: float | None = None,
         any_status: bool = False,
     ) -> Iterator[Any]:
-        if self._logged_out:  # the user, or the plugin, may have a new token by now
-            self._log_in()
-        self._meter.request("kubernetes")
-        try:
-            request = self._client.param_serialize(
+        def send(through: Any) -> Any:
+            self._meter.request("kubernetes")
+            request = through.param_serialize(
                 method,
                 path,
                 query_params=list(query.items()),
@@ -133,11 +153,14 @@ class KubernetesApi:
                 body=body,
                 auth_settings=["BearerToken"],
             )
-            timeout = (CONNECT_SECONDS, patience)
-            response = self._client.call_api(*request, _request_timeout=timeout).response
+            timeout = (CONNECT_SECONDS, patience or READ_SECONDS)
+            return through.call_api(*request, _request_timeout=timeout).response
+
+        try:
+            response = self._answer(send, BUSY_PAUSES if method == "GET" else ())
             try:
                 if response.status >= 300 and not any_status:
-                    raise self.failure(response.status, _message(response.data))
+                    raise self._refusal(response)
                 yield response
             finally:
                 response.close()
@@ -146,8 +169,30 @@ class KubernetesApi:
                 f"Cannot reach Kubernetes at {self.server}: {plain_cause(error)}",
                 "Check the network and --kube-context.",
             ) from None
-        except (ValueError, KeyError, TypeError):
-            raise SourceError(f"{self.server} did not answer as Kubernetes does") from None
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise SourceError(f"{self.server} did not answer as Kubernetes does", _PROXY) from None
+
+    def _answer(self, send: Callable[[Any], Any], pauses: Sequence[float]) -> Any:
+        """Sends again only what the server has turned away, and so has not carried out."""
+        current = self._client
+        if time.time() >= self._renew_at:
+            current = self._renewed(current)
+        response = send(current)
+        if response.status == 401:
+            response.close()
+            response = send(current := self._renewed(current))
+        for pause in pauses:
+            if response.status == 429:
+                response.close()
+                time.sleep(pause)
+                response = send(current)
+        return response
+
+    def _refusal(self, response: Any) -> SourceError:
+        own = "Audit-Id" in response.headers or _STATUS.search(response.data)
+        if response.status == 404 and not own:  # which must not pass for "there are none"
+            return SourceError(f"Something in front of {self.server} answered 404", _PROXY)
+        return self.failure(response.status, _message(response.data))
 
     def failure(self, status: int, message: str) -> SourceError:
         if status == 410:
@@ -157,11 +202,12 @@ class KubernetesApi:
         if status == 404:
             return Missing(f"Kubernetes has no such object: {message}")
         if status == 401:
-            self._logged_out = True
             return Denied(f"Kubernetes at {self.server} refused the credentials", "Log in again.")
         if status == 403:
             return Forbidden(f"Kubernetes denied access: {message}", "Ask for that permission.")
-        return SourceError(f"Kubernetes answered {status}: {message}")
+        advice = "Try again later, or with --max-rps." if status == 429 else "Try again later."
+        cause = f"Kubernetes answered {status}: {message}"
+        return SourceError(cause, advice if status == 429 or status >= 500 else "")
 
 
 class _ServiceProxy:
@@ -183,7 +229,8 @@ class _ServiceProxy:
     def _request(self, method: str, path: str, body: object) -> Any:
         with self._api.request(method, self._prefix + path, {}, body, any_status=True) as response:
             status, data = response.status, response.read(MAX_REPLY_BYTES + 1)
-        if status >= 300 and re.search(rb'"kind":\s*"Status"', data):  # from the API server itself
+            response.read(1)  # only a second read finds that the first was cut off
+        if status >= 300 and _STATUS.search(data):  # from the API server itself
             failure = self._api.failure(status, _message(data))
             raise SourceError(f"Cannot reach {self._name}. {failure.cause}", failure.next_step)
         return decoded_reply(self._name + path, status, data)
@@ -191,8 +238,8 @@ class _ServiceProxy:
 
 def _message(body: bytes) -> str:
     try:
-        return masked(str(json.loads(body)["message"]))[:300]
-    except (ValueError, KeyError, TypeError):
+        return masked(str(json.loads(body)["message"]))[:300].rstrip(".")
+    except (ValueError, KeyError, TypeError, RecursionError):
         return "no reason given"
 
 

@@ -1,6 +1,7 @@
 """The kubeconfig or the in-cluster account, as settings for the client."""
 
 import json
+import math
 import os
 import subprocess
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from kubernetes.config.exec_provider import ExecProvider
 from kubernetes.config.kube_config import FileOrData, KubeConfigLoader, KubeConfigMerger
 
 from ckpt_tui.model.errors import Denied, SourceError
-from ckpt_tui.model.secrets import masked
+from ckpt_tui.model.secrets import masked, remember
 
 PLUGIN_SECONDS = 60
 CONNECTIONS = 32
@@ -25,6 +26,8 @@ class KubeConfig:
     settings: Any
     namespace: str  # where the user's own commands go
     in_cluster: bool
+    context: str | None = None
+    expires_at: float = math.inf  # of what a plugin gave
 
 
 def load_kube_config(context: str | None) -> KubeConfig:
@@ -41,7 +44,8 @@ def load_kube_config(context: str | None) -> KubeConfig:
         loader = _Loader(merged, context, config_base_path=None)
         loader.load_and_set(settings)
         namespace = loader.current_context["context"].get("namespace") or "default"
-        return KubeConfig(settings, namespace, False)
+        name = loader.current_context["name"]
+        return KubeConfig(settings, namespace, False, name, loader.expires_at)
     except SourceError:
         raise
     except Exception as error:  # the loader lets YAML and OS errors through
@@ -54,21 +58,34 @@ def load_kube_config(context: str | None) -> KubeConfig:
 
 
 class _Loader(KubeConfigLoader):  # type: ignore[misc]
+    # Not the stock `expiry`, which runs the plugin for each request of a token's last 5 minutes.
+    expires_at = math.inf
+    token: str
+
+    def _load_user_token(self) -> bool:
+        """The stock one keeps the newline that ends a `tokenFile`."""
+        if found := bool(super()._load_user_token()):
+            self._use(self.token.removeprefix("Bearer "))
+        return found
+
+    def _use(self, token: str) -> None:
+        self.token = f"Bearer {remember(token.strip())}"
+
     def _load_from_exec_plugin(self) -> bool:
         """The stock one hands the plugin our terminal, never times out, and hides its failure."""
         if "exec" not in self._user:
             return False
         folder = self._get_base_path(self._cluster.path)
         status = _run_plugin(ExecProvider(self._user["exec"], folder, self._cluster))
-        if "token" in status:
-            self.token = f"Bearer {status['token']}"
-        else:
+        if status.get("token"):
+            self._use(status["token"])
+        if status.get("clientKeyData"):
             self.cert_file, self.key_file = (
                 FileOrData(status, None, key, base64_file_content=False).as_file()
                 for key in ("clientCertificateData", "clientKeyData")
             )
         if expiry := status.get("expirationTimestamp"):
-            self.expiry = datetime.fromisoformat(expiry)
+            self.expires_at = datetime.fromisoformat(expiry).timestamp()
         return True
 
 
@@ -85,7 +102,10 @@ def _run_plugin(plugin: Any) -> dict[str, str]:
             timeout=PLUGIN_SECONDS,
             check=True,
         )
-        return dict(json.loads(done.stdout)["status"])
+        status = dict(json.loads(done.stdout)["status"])
+        if status.get("token") or status.get("clientKeyData"):
+            return status
+        cause = "it gave neither a token nor a certificate"
     except subprocess.CalledProcessError as error:
         said = error.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         cause = masked(said)[:200].rstrip(".") or f"it exited with {error.returncode}"

@@ -9,6 +9,7 @@ from typing import Any
 
 from ckpt_tui.formats.contexts import MAX_BYTES, Contexts, decode_contexts
 from ckpt_tui.model.errors import FormatError, SourceError, UsageError
+from ckpt_tui.model.secrets import remember
 from ckpt_tui.model.settings import Aws, Login, Settings
 
 _TLS = ("ca_file", "cert_file", "key_file")
@@ -97,9 +98,9 @@ def _logins_from_variables(context: Settings, targets: Sequence[str]) -> Iterato
 def secret(value: str | None, file: str | None) -> str | None:
     """Read anew each time, since a mounted token is replaced before it expires."""
     if value or not file:
-        return value
+        return value and remember(value)
     try:
-        return Path(file).expanduser().read_text("utf-8-sig", "replace").strip()
+        return remember(Path(os.path.expanduser(file)).read_text("utf-8-sig", "replace").strip())
     except OSError as error:
         raise SourceError(f"Cannot read {file}: {error.strerror}") from None
 

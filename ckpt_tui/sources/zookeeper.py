@@ -1,20 +1,33 @@
 """HA stores in ZooKeeper, in the layouts of Flink 1.13 to 2.3."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ckpt_tui.formats.ha import decode_entry, decode_leader_address, entry_id
 from ckpt_tui.formats.pack import PACK_KEYS, read_pack
 from ckpt_tui.model.config import Deployment
+from ckpt_tui.model.errors import Denied
 from ckpt_tui.model.layout import JOB_ID
 from ckpt_tui.model.store import Entry, Store, StoreId
-from ckpt_tui.sources.zk_client import ZkClient
+
+if TYPE_CHECKING:
+    from ckpt_tui.sources.zk_client import ZkClient
 
 SEARCH_DEPTH = 3
 REFRESH_SECONDS = 60
 _SIGNS_OF_FLINK = {"jobs", "checkpoints", "jobgraphs", "execution-plans", "leaderlatch"}
+
+
+class PartlyDenied(Denied):
+    """Some clusters under a root deny us. An error, so that no caller takes the rest for all."""
+
+    def __init__(self, stores: tuple[Store, ...], denied: Mapping[str, Denied]) -> None:
+        first, *others = denied.values()
+        more = f", and to {len(others)} more" * bool(others)
+        super().__init__(first.cause + more, first.next_step)
+        self.stores, self.denied = stores, denied  # the latter by target
 
 
 class _Paths(NamedTuple):
@@ -70,7 +83,7 @@ class _Memory:
 class ZooKeeperSource:
     clusters: tuple[Deployment, ...] = ()
 
-    def __init__(self, client: ZkClient, path: str) -> None:
+    def __init__(self, client: "ZkClient", path: str) -> None:
         self._client = client
         self._path = path.rstrip("/")
         self._memory: dict[str, _Memory] = {}
@@ -79,20 +92,26 @@ class ZooKeeperSource:
         return ZooKeeperSource(self._client, self._path).poll()
 
     def poll(self) -> tuple[Store, ...]:
-        stores = [store for path in self._clusters(self._path) for store in self._cluster(path)]
+        denied: dict[str, Denied] = {}
+        stores = tuple(self._below(self._path, denied))
         self._memory = {store.name: self._memory[store.name] for store in stores}
-        return tuple(stores)
+        if denied:
+            raise PartlyDenied(stores, denied)
+        return stores
 
     def close(self) -> None:
         """The connection is shared, and is closed by its owner."""
 
-    def _clusters(self, path: str, depth: int = 0) -> Iterator[str]:
+    def _below(self, path: str, denied: dict[str, Denied], depth: int = 0) -> Iterator[Store]:
         children = self._client.children(path or "/")
         if _SIGNS_OF_FLINK.intersection(children) and self._jobs(path):
-            yield path
+            yield from self._cluster(path)
         elif depth < SEARCH_DEPTH and "leader" not in children:
             for child in sorted(children):
-                yield from self._clusters(f"{path}/{child}", depth + 1)
+                try:
+                    yield from self._below(f"{path}/{child}", denied, depth + 1)
+                except Denied as error:
+                    denied[f"zk://{self._client.hosts}{path}/{child}"] = error
 
     def _jobs(self, cluster: str) -> dict[str, _Paths]:
         return {
