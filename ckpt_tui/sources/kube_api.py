@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from kubernetes import client
@@ -49,6 +49,11 @@ def config_maps_path(namespace: str | None) -> str:
     return _path("/api/v1", namespace, "configmaps")
 
 
+class _Login(NamedTuple):
+    client: Any
+    renew_at: float
+
+
 class KubernetesApi:
     def __init__(self, context: str | None, meter: Meter) -> None:
         loaded = load_kube_config(context)
@@ -61,21 +66,21 @@ class KubernetesApi:
     def _use(self, loaded: KubeConfig) -> None:
         fresh = client.ApiClient(loaded.settings)
         end_drips(fresh.rest_client.pool_manager)
-        self._client = fresh
         # A plugin may hand out its cached token until the very end.
-        self._renew_at = max(loaded.expires_at - EXPIRY_MARGIN, time.time() + EXPIRY_MARGIN)
+        renew_at = max(loaded.expires_at - EXPIRY_MARGIN, time.time() + EXPIRY_MARGIN)
+        self._login = _Login(fresh, renew_at)
 
-    def _renewed(self, outdated: Any) -> Any:
+    def _renewed(self, outdated: _Login) -> _Login:
         """The user, or the plugin, may have a new token by now. Of many threads, one asks."""
         with self._lock:
-            if self._client is outdated:
+            if self._login is outdated:
                 loaded = load_kube_config(self._context)
                 if loaded.settings.host != self.server:
                     raise Denied(
                         f"The kubeconfig no longer leads to {self.server}", "Start ckpt-tui again."
                     )
                 self._use(loaded)
-            return self._client
+            return self._login
 
     def namespaces(self) -> Sequence[str]:
         try:
@@ -143,9 +148,9 @@ class KubernetesApi:
         patience: float | None = None,
         any_status: bool = False,
     ) -> Iterator[Any]:
-        def send(through: Any) -> Any:
+        def send(login: _Login) -> Any:
             self._meter.request("kubernetes")
-            request = through.param_serialize(
+            request = login.client.param_serialize(
                 method,
                 path,
                 query_params=list(query.items()),
@@ -154,7 +159,7 @@ class KubernetesApi:
                 auth_settings=["BearerToken"],
             )
             timeout = (CONNECT_SECONDS, patience or READ_SECONDS)
-            return through.call_api(*request, _request_timeout=timeout).response
+            return login.client.call_api(*request, _request_timeout=timeout).response
 
         try:
             response = self._answer(send, BUSY_PAUSES if method == "GET" else ())
@@ -172,10 +177,10 @@ class KubernetesApi:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise SourceError(f"{self.server} did not answer as Kubernetes does", _PROXY) from None
 
-    def _answer(self, send: Callable[[Any], Any], pauses: Sequence[float]) -> Any:
+    def _answer(self, send: Callable[[_Login], Any], pauses: Sequence[float]) -> Any:
         """Sends again only what the server has turned away, and so has not carried out."""
-        current = self._client
-        if time.time() >= self._renew_at:
+        current = self._login
+        if time.time() >= current.renew_at:
             current = self._renewed(current)
         response = send(current)
         if response.status == 401:

@@ -75,6 +75,20 @@ def test_watches_that_a_proxy_ends_at_once_do_not_pass_for_no_change(
         assert until(lambda: len(source.poll()[0].entries) == 2, 30)
 
 
+def test_an_api_server_restart_is_survived(kubernetes, tmp_path):
+    store = KubeStore(Files(tmp_path), kubernetes, None)
+    with closing(World()) as world, watching(world, parse_target(store.target)) as watch:
+        watch.until(lambda a: a.job.store)
+        kubernetes.apiserver.kill()
+        try:
+            assert watch.until(lambda a: a.job.blind).health == "unknown"
+        finally:
+            kubernetes.apiserver.start()
+            kubernetes.apiserver.wait_until(kubernetes.ready)
+        store.add(1)
+        watch.until(lambda a: a.job.store.entries and not a.job.blind)
+
+
 def test_a_zookeeper_restart_is_survived_and_leaves_no_thread(zookeeper, zk_store):
     def threads():
         return {thread for thread in threading.enumerate() if thread.name == "zookeeper"}
@@ -82,13 +96,14 @@ def test_a_zookeeper_restart_is_survived_and_leaves_no_thread(zookeeper, zk_stor
     before = threads()
     with closing(World()) as world, watching(world, parse_target(zk_store.target)) as watch:
         watch.until(lambda a: a.job.store)
+        zookeeper.client.stop()
         zookeeper.process.kill()
         try:
             assert watch.until(lambda a: a.job.blind).health == "unknown"
         finally:
             zookeeper.process.start()
             zookeeper.process.wait_until(zookeeper.serving)
-            zookeeper.client.restart()
+            zookeeper.client.start(60)
         zk_store.add(2)
         watch.until(lambda a: len(a.job.store.entries) == 2 and not a.job.blind)
         watch.monitor.stop()

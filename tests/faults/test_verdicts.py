@@ -66,17 +66,21 @@ def test_verify_is_right_or_does_not_know(run, minio, s3_proxy, bucket, fault):
     assert codes() - {1} == {3}
 
 
-@pytest.mark.parametrize("fault", ["a proxy's 404", "a login page"])
-def test_clean_never_deletes_a_needed_object(run, minio, s3_proxy, bucket, fault):
+def test_clean_never_deletes_a_needed_object(run, minio, s3_proxy, bucket):
+    """With the fault that looks most like an answer: a 404."""
+
     def clean():
         minio.client.put_object(Bucket=bucket, Key=ORPHAN, Body=b"sst")
         return run("clean", f"s3://{bucket}/root", "--ended", JOB, "--apply", "--yes")
 
-    for ran in each_request(s3_proxy, S3_FAULTS[fault], clean):
+    for ran in each_request(s3_proxy, faults.page(404), clean):
         keys = minio.keys(bucket)
         assert keys >= {SST, METADATA}, ran.out
         assert ran.code or ORPHAN not in keys, "it claims a delete that did not happen"
     assert minio.keys(bucket) == {SST, METADATA}
+    for fault in (faults.page(200), faults.reset, S3_FAULTS["SlowDown"]):
+        s3_proxy.inject(fault, b"^POST")
+        assert (clean().code, ORPHAN in minio.keys(bucket)) == (1, True)
 
 
 @pytest.fixture(params=["kubernetes 403", "kubernetes 404", "kubernetes cut", "zookeeper cut"])

@@ -13,7 +13,7 @@ _HTTP_REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|PATCH|DELETE) /")
 
 
 class Proxy:
-    """`tls` is a certificate and its key, which the server behind must have too.
+    """`tls` is a certificate and its key, which an HTTP server behind must have too.
 
     A fault is a function of the client's socket, a socket to the server, and the request's first
     bytes. The connection is closed when it returns.
@@ -66,9 +66,10 @@ class Proxy:
                 if self._tls:
                     ours = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                     ours.load_cert_chain(*self._tls)
+                    client = ours.wrap_socket(client, server_side=True)
+                if self._tls and self._http:
                     theirs = ssl.create_default_context(cafile=self._tls[0])
                     theirs.maximum_version = ssl.TLSVersion.TLSv1_2  # no tickets to wake select
-                    client = ours.wrap_socket(client, server_side=True)
                     server = theirs.wrap_socket(server, server_hostname="127.0.0.1")
                 self._clients.add(client)
                 with client, server:

@@ -90,18 +90,21 @@ class TlsZooKeeper(ZooKeeper):
         self.client.start(60)
 
 
-def minio_user(minio, folder, policy):
-    """A new user with this IAM policy, as its key id and its secret."""
-    name, secret = f"user{secrets.token_hex(4)}", secrets.token_hex(16)
-    root = f"lab:{minio.env['AWS_SECRET_ACCESS_KEY']}@"
-    env = os.environ | {"MC_HOST_lab": minio.url.replace("//", f"//{root}")}
-    (file := folder / f"{name}.json").write_text(json.dumps(policy))
-    for words in (
-        ("user", "add", "lab", name, secret),
-        ("policy", "create", "lab", name, file),
-        ("policy", "attach", "lab", name, f"--user={name}"),
-    ):
-        command = [BIN / "mc", f"--config-dir={folder}/mc", "admin", *words]
+class MinioUser:
+    def __init__(self, minio, folder, policy):
+        self.key, self.secret = f"user{secrets.token_hex(4)}", secrets.token_hex(16)
+        self._minio, self._folder = minio, folder
+        self._admin("user", "add", "lab", self.key, self.secret)
+        self.set_policy(policy)
+        self._admin("policy", "attach", "lab", self.key, f"--user={self.key}")
+
+    def set_policy(self, policy):
+        (file := self._folder / "policy.json").write_text(json.dumps(policy))
+        self._admin("policy", "create", "lab", self.key, file)
+
+    def _admin(self, *words):
+        root = f"//lab:{self._minio.env['AWS_SECRET_ACCESS_KEY']}@"
+        env = os.environ | {"MC_HOST_lab": self._minio.url.replace("//", root)}
+        command = [BIN / "mc", f"--config-dir={self._folder}/mc", "admin", *words]
         done = subprocess.run(command, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-    return name, secret

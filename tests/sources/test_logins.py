@@ -26,7 +26,7 @@ from tests.actions.stores import Files, ZkStore
 from tests.corpus import HA
 from tests.lab.proxy import Proxy
 from tests.lab.replay import recorded_rest
-from tests.lab.secure import TlsZooKeeper, guarded, minio_user
+from tests.lab.secure import MinioUser, TlsZooKeeper, guarded
 from tests.lab.tls import Authority
 
 FLINK = recorded_rest(HA / "flink-2.3.0/rest")
@@ -200,9 +200,16 @@ def test_zookeeper_over_tls(trouble, login, tls_zookeeper, authority, tmp_path):
     assert "Cannot reach ZooKeeper" in trouble(target)
     login(target, ca_file=authority.file, cert_file=client)
     assert not trouble(target)
-    tls = Login(ca_file=str(authority.file), cert_file=str(client))
-    with closing(ZkClient(hosts, tls, Meter())) as reader:  # many replies in one TLS record
-        assert all(reader.nodes([store.node] * 1000))
+
+
+def test_many_replies_in_one_tls_record(zookeeper, authority, monkeypatch):
+    """As a proxy that ends TLS sends them."""
+    monkeypatch.setattr("ckpt_tui.sources.zk_client.SESSION_SECONDS", 60)  # so no ping helps out
+    with (
+        closing(Proxy(zookeeper.port, http=False, tls=[authority.issue("front")])) as front,
+        closing(ZkClient(front.hosts, Login(ca_file=str(authority.file)), Meter())) as client,
+    ):
+        assert all(client.nodes(["/zookeeper"] * 1000))
 
 
 # Kubernetes
@@ -366,7 +373,8 @@ def test_credentials_that_are_rewritten_are_taken_up(profiles, folder):
 
 def test_an_assumed_role(minio, profiles, folder, tmp_path):
     statement = {"Effect": "Allow", "Action": "s3:ListBucket", "Resource": "arn:aws:s3:::*"}
-    key, secret = minio_user(minio, tmp_path, {"Version": "2012-10-17", "Statement": [statement]})
+    user = MinioUser(minio, tmp_path, {"Version": "2012-10-17", "Statement": [statement]})
+    key, secret = user.key, user.secret
     with closing(Proxy(urlsplit(minio.url).port)) as proxy:
         aws = Aws("lab", endpoint_url=proxy.url, role_arn="arn:minio:iam:::role/reader")
         profiles(key, secret)
