@@ -5,7 +5,7 @@ READY := .venv/.installed
 export AWS_EC2_METADATA_DISABLED := true
 export MINIO_UPDATE := off
 
-.PHONY: demo test test-quick lint servers screenshots long-run guards fuzz
+.PHONY: demo test test-quick lint servers screenshots long-run bench guards fuzz
 
 demo: $(READY)
 	$(BIN)/ckpt-tui demo
@@ -25,6 +25,10 @@ lint: $(READY)
 
 servers: $(READY)
 	scripts/install-servers $(BIN)/python
+
+# Needs `make servers`. ARGS=--quick takes minutes, and the whole takes two hours.
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 guards: $(READY)
 	$(BIN)/python scripts/check_guards.py

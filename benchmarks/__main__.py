@@ -1,12 +1,14 @@
 """Runs the benchmarks, and prints one table. docs/performance.md gives the method."""
 
 import argparse
+import compileall
 import os
 import sys
 import tempfile
 from contextlib import ExitStack
 from importlib import import_module
 
+import ckpt_tui
 from benchmarks.lab import Lab
 
 # Each is a generator of rows, of the same name, in that module.
@@ -35,6 +37,7 @@ def main():
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ckpt-tui-bench-"))
         isolate(folder)
+        compileall.compile_dir(ckpt_tui.__path__[0], quiet=1)  # as an installed copy is
         lab = Lab(folder, stack, options.minutes or (3 if options.quick else 60), not options.quick)
         print("| Work | ckpt-tui | Baseline | Result | At most | Met |\n|---|---|---|---|---|---|")
         missed = 0

@@ -30,6 +30,7 @@ def metadata_naming(files, checkpoint_id=1):
 class Lab:
     def __init__(self, folder, stack, minutes, tenfold):
         self.folder, self._stack = Path(folder), stack
+        self._jobs = {}
         self.minutes, self.tenfold = minutes, tenfold
 
     def _made(self, name):
@@ -45,7 +46,7 @@ class Lab:
 
     @cached_property
     def minio(self):
-        os.environ["MINIO_SCANNER_SPEED"] = "slowest"
+        os.environ.update(MINIO_SCANNER_SPEED="slowest", MINIO_PROMETHEUS_AUTH_TYPE="public")
         server = servers.Minio(self._made("minio"))
         self._stack.callback(server.stop)
         os.environ.update(server.env)
@@ -74,6 +75,8 @@ class Lab:
 
     def checkpoint_on_s3(self, objects, named, size=16):
         """A job's directory whose one checkpoint names the first `named` of its shared files."""
+        if (objects, named, size) in self._jobs:
+            return self._jobs[objects, named, size]
         client, bucket = self.minio.client, self.minio.new_bucket()
         names = uuids(objects, objects)
         client.put_object(Bucket=bucket, Key="seed", Body=random.Random(1).randbytes(size))
@@ -82,6 +85,7 @@ class Lab:
         job = f"s3://{bucket}/{JOB}"
         metadata = metadata_naming({f"{job}/shared/{name}": size for name in names[:named]})
         client.put_object(Bucket=bucket, Key=f"{JOB}/chk-1/_metadata", Body=metadata)
+        self._jobs[objects, named, size] = job
         return job
 
     def _clone(self, bucket, names):

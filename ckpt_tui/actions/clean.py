@@ -1,7 +1,8 @@
 """Plans again, and deletes only what is in both plans."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from ckpt_tui.actions.access import Access
 from ckpt_tui.actions.records import Journal
@@ -9,16 +10,21 @@ from ckpt_tui.analysis.cleaning.plan import CleanPlan, plan_clean
 from ckpt_tui.analysis.cleaning.report import amount
 from ckpt_tui.analysis.verdict import Verification
 from ckpt_tui.model import text
-from ckpt_tui.model.cleaning import CleanOptions, Deletion
+from ckpt_tui.model.cleaning import CleanOptions, Deletion, files_of
 from ckpt_tui.model.errors import SourceError, UsageError
+from ckpt_tui.model.files import FileLengths
 from ckpt_tui.model.job import Selection, Snapshot
 from ckpt_tui.model.layout import JOB_ID, checkpoint_id, is_snapshot_folder
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, Report, section
+from ckpt_tui.model.threads import batches
+from ckpt_tui.sources.world import World
 from ckpt_tui.survey.dry_run import dry_run
+from ckpt_tui.survey.files import FileCheck
 from ckpt_tui.survey.scan.inventory import take_inventory
 from ckpt_tui.survey.survey import Survey
+from ckpt_tui.survey.verify import verify_snapshot
 
 BATCH = 1000
 
@@ -34,11 +40,12 @@ def make_plan(
     survey: Survey,
     options: CleanOptions,
     progress: Progress,
-    agreed: Collection[Location] | None = None,
+    agreed: FileLengths | None = None,
+    applying: bool = False,
 ) -> CleanPlan:
-    inventory = take_inventory(survey, options, progress)
+    inventory = take_inventory(survey, options, progress, agreed if applying else None)
     progress.begin("Judging files")
-    return plan_clean(inventory, options, agreed)
+    return plan_clean(inventory, options, agreed, progress.check)
 
 
 @dataclass
@@ -46,7 +53,8 @@ class Cleaned:
     plan: CleanPlan
     journal: str
     skipped: int  # in the first plan only
-    deleted: list[Deletion] = field(default_factory=list)
+    deleted: int = 0
+    deleted_bytes: int = 0
     failures: dict[Location, str] = field(default_factory=dict)
     verified: list[Verification] = field(default_factory=list)
 
@@ -55,51 +63,56 @@ def clean(
     access: Access,
     survey: Survey,
     options: CleanOptions,
-    confirmed: Sequence[Deletion],
+    confirmed: Iterable[Deletion],
     progress: Progress,
 ) -> Cleaned:
     access.require_writable()
-    agreed = {each.path for each in confirmed}
-    plan = make_plan(survey, options, progress, agreed)
+    agreed = files_of(confirmed)
+    plan = make_plan(survey, options, progress, agreed, applying=True)
     journal = Journal(access.world.state_dir, "clean", " ".join(map(str, plan.targets)))
     result = Cleaned(plan, str(journal.file), len(agreed) - len(plan.delete))
     progress.begin("Deleting", len(plan.delete))
     # While a snapshot's metadata is there, it looks restorable, so none of its files may go.
-    _delete(access, result, [d for d in plan.delete if d.path in plan.retired], journal, progress)
+    _delete(access, result, (d for d in plan.delete if d.path in plan.retired), journal, progress)
     if not result.failures:
         _delete(
             access,
             result,
-            [d for d in plan.delete if d.path not in plan.retired],
+            (d for d in plan.delete if d.path not in plan.retired),
             journal,
             progress,
         )
-    for folder in sorted({file.parent for file in agreed}):
+    for folder in sorted(agreed.folders):
         target = next((t for t in plan.targets if t.contains(folder.parent)), None)
         if is_snapshot_folder(folder) and target and folder in plan.idle_folders:
             progress.check()
             access.deleter(target).remove_if_empty(folder)
-    journal.record("done", deleted=len(result.deleted), failed=len(result.failures))
+    journal.record("done", deleted=result.deleted, failed=len(result.failures))
     for file in plan.newest if result.deleted else ():
-        newest = Selection(None, Snapshot(checkpoint_id(file.parent), file, 0, None), newest=True)
-        result.verified.append(dry_run(access.world, newest, progress).verification)
+        result.verified.append(_verify(access.world, plan, file, progress))
     return result
+
+
+def _verify(world: World, plan: CleanPlan, file: Location, progress: Progress) -> Verification:
+    snapshot = Snapshot(checkpoint_id(file.parent), file, 0, None)
+    if plan.imported:
+        return verify_snapshot(FileCheck(world, progress, plan.imported), snapshot)
+    return dry_run(world, Selection(None, snapshot, newest=True), progress).verification
 
 
 def _delete(
     access: Access,
     result: Cleaned,
-    deletions: Sequence[Deletion],
+    deletions: Iterable[Deletion],
     journal: Journal,
     progress: Progress,
 ) -> None:
-    by_target: dict[Location, list[Deletion]] = {}
-    for each in deletions:
-        target = next(target for target in result.plan.targets if target.contains(each.path))
-        by_target.setdefault(target, []).append(each)
-    for target, todo in by_target.items():
+    def target_of(each: Deletion) -> Location:
+        return next(target for target in result.plan.targets if target.contains(each.path))
+
+    for target, todo in groupby(deletions, target_of):
         writer = access.deleter(target)
-        for batch in (todo[at : at + BATCH] for at in range(0, len(todo), BATCH)):
+        for batch in batches(todo, BATCH):
             progress.check()
             files = [each.path for each in batch]
             journal.record("deleting", files=list(map(str, files)))
@@ -110,7 +123,8 @@ def _delete(
             if failures:
                 journal.record("failed", files={str(file): why for file, why in failures.items()})
             result.failures |= failures
-            result.deleted += [each for each in batch if each.path not in failures]
+            result.deleted += len(batch) - len(failures)
+            result.deleted_bytes += sum(each.size for each in batch if each.path not in failures)
             progress.advance(len(batch))
             if len(failures) == len(batch):  # the rest would fare no better
                 return
@@ -118,7 +132,7 @@ def _delete(
 
 def cleaned_report(cleaned: Cleaned) -> Report:
     unsound = [each for each in cleaned.verified if each.verdict != "restorable"]
-    untried = len(cleaned.plan.delete) - len(cleaned.deleted) - len(cleaned.failures)
+    untried = len(cleaned.plan.delete) - cleaned.deleted - len(cleaned.failures)
     refused = map(str, cleaned.plan.refused)
     verified = (f"{v.path.parent} is {v.verdict}: {v.summary}" for v in unsound or cleaned.verified)
     lines = [
@@ -140,4 +154,4 @@ def cleaned_report(cleaned: Cleaned) -> Report:
     tone = (
         "critical" if cleaned.failures else "unknown" if unsound or cleaned.plan.refused else "ok"
     )
-    return Report(f"Deleted {amount(cleaned.deleted)}{failed}", tone, lines)
+    return Report(f"Deleted {amount(cleaned.deleted, cleaned.deleted_bytes)}{failed}", tone, lines)

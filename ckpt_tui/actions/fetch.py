@@ -121,7 +121,9 @@ class _Fetch:
             manifest = self._manifest(snapshot, metadata)
         except Missing:
             return None
-        needs = needed_files(metadata, snapshot.folder, self._world.paths)
+        needs = dict(
+            needed_files(metadata, snapshot.folder, self._world.paths, self._progress.check)
+        )
         # Such a file is copied whole like any other, and verifying the copy judges its length.
         needs |= {file: 1 for file, length in needs.items() if isinstance(length, UnlessCompressed)}
         names = copy_names(needs)

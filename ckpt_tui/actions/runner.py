@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ckpt_tui.model.courtesy import no_full_collections
 from ckpt_tui.model.errors import Cancelled, CkptError
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, Report
@@ -48,7 +49,8 @@ class Runner:
 
     def _run(self, action: Action, ended: Callable[[Action], object]) -> None:
         try:
-            action.report = action.work(action.progress)
+            with no_full_collections():
+                action.report = action.work(action.progress)
             action.state = "done"
         except Cancelled:
             action.report = Report(f"Cancelled at: {action.progress.stage}", "unknown")

@@ -12,7 +12,7 @@ from ckpt_tui.analysis.dry_run import DryRun, dry_run_report
 from ckpt_tui.analysis.vitals import vitals_of
 from ckpt_tui.formats.rest import decode_outcome, decode_stats
 from ckpt_tui.model import text
-from ckpt_tui.model.errors import CkptError, Missing, Refused, SourceError
+from ckpt_tui.model.errors import Failed, Missing, Refused, SourceError
 from ckpt_tui.model.job import Job, Selection, Snapshot
 from ckpt_tui.model.layout import METADATA, checkpoint_id
 from ckpt_tui.model.progress import Progress
@@ -26,10 +26,6 @@ FIRST_RELEASE_WITH_CHECKPOINTS = (1, 17)
 POLL_SECONDS = 0.25
 SILENCE_SECONDS = 120
 STATISTICS_SECONDS = 15
-
-
-class SnapshotFailed(CkptError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -99,7 +95,7 @@ def take(access: Access, job: Job, trigger: Trigger, progress: Progress) -> Take
     outcome = _follow(api, status_path, progress)
     if outcome.failure:
         journal.record("failed", cause=outcome.failure)
-        raise SnapshotFailed(f"The {trigger} failed: {outcome.failure}")
+        raise Failed(f"The {trigger} failed: {outcome.failure}")
     uri = outcome.path or _checkpoint_path(api, job, outcome, progress)
     journal.record("completed", path=uri)
     return Taken(trigger, uri, _verify(world, job, uri, progress))

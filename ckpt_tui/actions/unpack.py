@@ -1,7 +1,7 @@
 """Puts entries back where Flink reads them, from the pack or from a backup."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ckpt_tui.actions.store_plan import StorePlan, command_for, require_stopped
 from ckpt_tui.analysis.packing import unpacking
@@ -11,6 +11,7 @@ from ckpt_tui.formats.backup import decode_backup
 from ckpt_tui.formats.documents import MAX_BYTES
 from ckpt_tui.model import text
 from ckpt_tui.model.errors import CkptError, FormatError, Refused
+from ckpt_tui.model.files import FileLengths
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
@@ -102,7 +103,8 @@ def _verify_all(
 
     def verify(entry: Entry) -> tuple[int, Verification]:
         progress.advance()
-        return entry.id, verify_entry(check, store, entry, whole=True)
+        checked = verify_entry(check, store, entry, whole=True)
+        return entry.id, replace(checked, needs=FileLengths())  # they name mostly the same files
 
     return dict(parallel(verify, entries, 8))
 

@@ -1,7 +1,8 @@
 """What a bucket's own rules will do to the files that a snapshot needs."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ckpt_tui.model import text
@@ -41,14 +42,22 @@ def due_at(action: LifecycleAction, file: Location, info: FileInfo) -> float | N
 
 
 def expiries(
-    rules: BucketRules, files: Mapping[Location, FileInfo], lasting: Collection[Location]
-) -> Iterator[Expiry]:
-    for action in (each for each in rules.actions if each.effect != "expire old versions"):
-        due = {f: at for f, info in files.items() if (at := due_at(action, f, info)) is not None}
-        kept = {file: at for file, at in due.items() if file in lasting}
-        if at_risk := kept or due:
-            first = min(at_risk, key=lambda file: (at_risk[file], file))
-            yield Expiry(action, len(at_risk), first, at_risk[first], bool(kept))
+    rules: BucketRules, files: Iterable[tuple[Location, FileInfo]], lasting: Collection[str] | None
+) -> list[Expiry]:
+    """`lasting` names the files that outlive their checkpoint. With None, all of them do."""
+    actions = [action for action in rules.actions if action.effect != "expire old versions"]
+    counts = Counter[tuple[LifecycleAction, bool]]()
+    firsts: dict[tuple[LifecycleAction, bool], tuple[float, Location]] = {}
+    for file, info in files:
+        for action in actions:
+            if (at := due_at(action, file, info)) is not None:
+                kind = action, lasting is None or file.name in lasting
+                counts[kind] += 1
+                firsts[kind] = min(firsts.get(kind, (at, file)), (at, file))
+    return [
+        Expiry(action, counts[action, lasts], file, at, lasts)
+        for (action, lasts), (at, file) in firsts.items()
+    ]
 
 
 def expiry_findings(found: Sequence[Expiry], now: float, notice: float) -> Iterator[Finding]:

@@ -1,25 +1,43 @@
 """Which files a snapshot needs, and what needs a file."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import mmh3
 
 from ckpt_tui.analysis.tree import resolve
 from ckpt_tui.formats.metadata import Metadata, Operator
+from ckpt_tui.formats.pointer import PointerFile
+from ckpt_tui.model.files import FileLengths
 from ckpt_tui.model.layout import DATA_FILE
-from ckpt_tui.model.location import Location, PathMap
+from ckpt_tui.model.location import Location, PathMap, Splitter
 
 # Each file, and the least length that holds what is needed of it.
-Needs = dict[Location, int]
+Needs = Mapping[Location, int]
+Need = tuple[Location, str, int]  # a folder, a name in it, and that length
 
 
-def needed_files(metadata: Metadata, folder: Location, paths: PathMap) -> Needs:
-    needs: Needs = {}
-    for _, _, stream in metadata.iter_files():
-        file = resolve(stream, folder, paths)
-        needs[file] = max(stream.length, needs.get(file, 0))
-    return needs
+def iter_needs(
+    metadata: Metadata, folder: Location, paths: PathMap, check: Callable[[], None] = lambda: None
+) -> Iterator[Need]:
+    split = Splitter(paths)
+    for _, _, stream in metadata.iter_files(check):
+        if stream.kind == "relative":
+            file = folder / stream.path
+            yield file.parent, file.name, stream.length
+        else:
+            yield *split(stream.path), stream.length
+
+
+def needed_files(
+    metadata: Metadata, folder: Location, paths: PathMap, check: Callable[[], None] = lambda: None
+) -> FileLengths:
+    return FileLengths(iter_needs(metadata, folder, paths, check))
+
+
+def iter_pointer_needs(pointer: PointerFile, paths: PathMap) -> Iterator[Need]:
+    split = Splitter(paths)
+    return ((*split(path), length) for path, length in pointer.files.items())
 
 
 def relative_shared_files(metadata: Metadata, folder: Location) -> set[Location]:
@@ -62,7 +80,7 @@ class Dependence:
 
     operator: Operator
     subtasks: set[int] = field(default_factory=set)
-    files: Needs = field(default_factory=dict)
+    files: dict[Location, int] = field(default_factory=dict)
 
 
 def dependences(

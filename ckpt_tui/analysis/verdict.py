@@ -1,10 +1,11 @@
 """The outcome of a restore dry-run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ckpt_tui.formats.metadata import Metadata
+from ckpt_tui.model.files import FileLengths
 from ckpt_tui.model.job import Snapshot
 from ckpt_tui.model.location import Location
 
@@ -42,7 +43,7 @@ class Verification:
     snapshot: Snapshot | None = None
     through_pointer: bool = False
     metadata: Metadata | None = field(default=None, repr=False)
-    needs: Mapping[Location, int] = field(default_factory=dict, repr=False)
+    needs: FileLengths = field(default_factory=FileLengths, repr=False)
     superseded: bool = False
     speed: ReadSpeed | None = None
 
@@ -52,7 +53,7 @@ class Verification:
 
     @property
     def file_bytes(self) -> int:
-        return sum(self.needs.values())
+        return self.needs.total
 
     @property
     def verdict(self) -> Verdict:

@@ -54,6 +54,10 @@ def _live(job: Job) -> bool | Unknown:
 
 def _last_checkpoint(job: Job) -> LastCheckpoint | Unknown | None:
     if (rest := job.live_rest) and rest.completed and rest.completed.path != rest.restored_from:
+        # In a fleet, REST is asked less often than the store is.
+        held = job.snapshots[-1] if job.store and job.snapshots else None
+        if held and held.completed_at and (held.id or 0) > rest.completed.id:
+            return LastCheckpoint(held.id, held.completed_at)
         return LastCheckpoint(rest.completed.id, rest.completed.ended_at)
     snapshots = [snapshot for snapshot in job.snapshots if not snapshot.broken]
     if job.store:

@@ -14,8 +14,8 @@ from ckpt_tui.cli import options
 from ckpt_tui.cli.confirm import confirm
 from ckpt_tui.cli.output import Exit, reporting, show_json, show_report, tell
 from ckpt_tui.cli.verify import verification_json
-from ckpt_tui.formats.plan import SavedPlan, decode_plan, encode_plan
-from ckpt_tui.model.cleaning import CleanOptions
+from ckpt_tui.formats.plan import SavedPlan, decode_plan, deletion_json, encode_plan
+from ckpt_tui.model.cleaning import CleanOptions, files_of
 from ckpt_tui.model.errors import FormatError, Refused, UsageError
 from ckpt_tui.model.location import Location
 from ckpt_tui.sources.settings import load_context, overridden
@@ -44,6 +44,13 @@ from ckpt_tui.survey.targets import PipedTarget
     "--also", multiple=True, metavar="ROOT", help="Snapshots here may name the files too."
 )
 @click.option(
+    "--listing",
+    "listings",
+    multiple=True,
+    metavar="FILE",
+    help="S3 Inventory, or the output of `hdfs dfs -ls -R`, in place of listing the data folders.",
+)
+@click.option(
     "--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the plan to a file."
 )
 @click.option(
@@ -63,6 +70,7 @@ def clean(
     retire: Sequence[str],
     retire_ended: bool,
     also: Sequence[str],
+    listings: Sequence[str],
     save: Path | None,
     plan_file: Path | None,
     apply: bool,
@@ -84,6 +92,7 @@ def clean(
         tuple(map(Location.typed, retire)),
         retire_ended,
         tuple(map(Location.typed, also)),
+        tuple(map(Location.typed, listings)),
     )
     if not plan_file:
         if not survey.targets:
@@ -123,7 +132,7 @@ def _clean(
         raise UsageError(
             "A plan cannot name a target that was piped in", "Save that to a file first."
         )
-    agreed = {each.path for each in saved.delete} if saved else None
+    agreed = files_of(saved.delete) if saved else None
     with reporting() as progress:
         plan = cleaning.make_plan(survey, settings, progress, agreed)
     if apply or not as_json:
@@ -160,17 +169,18 @@ def _save(file: Path, survey: Survey, settings: CleanOptions, plan: CleanPlan) -
         maps,
         world.settings.kube_context,
         settings,
-        tuple(plan.delete),
+        plan.delete,
         world.settings.context,
     )
-    file.write_bytes(encode_plan(saved))
+    with open(file, "wb") as stream:
+        stream.writelines(encode_plan(saved))
     tell(f"Saved. To apply it: ckpt-tui clean --plan {file} --apply")
 
 
 def _plan_json(plan: CleanPlan) -> dict[str, Any]:
     hidden = {name.replace(" ", "_"): size for name, size in hidden_bytes(plan).items()}
     return {
-        "delete": [each._asdict() | {"path": str(each.path)} for each in plan.delete],
+        "delete": map(deletion_json, plan.delete),
         "refused": [each._asdict() for each in plan.refused],
         "retired": sorted(str(file.parent) for file in plan.retired),
         "bytes": {part: plan.sizes[part] for part in PARTS} | hidden,
@@ -181,7 +191,7 @@ def _plan_json(plan: CleanPlan) -> dict[str, Any]:
 def _cleaned_json(cleaned: cleaning.Cleaned) -> dict[str, Any]:
     return {
         "applied": True,
-        "deleted": len(cleaned.deleted),
+        "deleted": cleaned.deleted,
         "skipped": cleaned.skipped,
         "failed": [{"path": str(file), "cause": why} for file, why in cleaned.failures.items()],
         "verified": [verification_json(each) for each in cleaned.verified],

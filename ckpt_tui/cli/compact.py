@@ -1,3 +1,4 @@
+import json
 import signal
 import time
 from contextlib import suppress
@@ -9,7 +10,7 @@ from ckpt_tui.actions.repair import Repair
 from ckpt_tui.actions.watch import Watcher, WatchOptions
 from ckpt_tui.cli import options
 from ckpt_tui.cli.confirm import confirm
-from ckpt_tui.cli.output import Exit, reporting, show, show_json, tell
+from ckpt_tui.cli.output import Exit, reporting, show, tell
 from ckpt_tui.cli.store_changes import change_stores
 from ckpt_tui.formats.pack import Codec
 from ckpt_tui.model import text
@@ -95,7 +96,7 @@ def _watch(survey: Survey, settings: WatchOptions, yes: bool, as_json: bool) -> 
     def log(event: str, target: str, details: dict[str, object]) -> None:
         at = text.timestamp(time.time())
         if as_json:
-            show_json({"at": at, "event": event, "target": target} | details, indent=None)
+            show(json.dumps({"at": at, "event": event, "target": target} | details))
         else:
             show(" ".join([at, event, target, *(f"{k}={v}" for k, v in details.items())]))
 

@@ -53,6 +53,9 @@ def _open(survey: Survey, write: bool, simulated: bool = False) -> Exit:
 
     monitor = Monitor(Survey(survey.world, survey.targets, survey.follow, live=True))
     app = Dashboard(monitor, write, simulated)
+    sys.setswitchinterval(
+        0.001
+    )  # a key crosses three threads, and each waits this long for its turn
     app.run()
     monitor.history.write()
     return Exit.UNKNOWN if app.return_code else Exit.FINE

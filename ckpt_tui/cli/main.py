@@ -5,66 +5,38 @@ import io
 import logging
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
-from ckpt_tui.actions.trigger import SnapshotFailed
-from ckpt_tui.cli.clean import clean
-from ckpt_tui.cli.compact import compact
-from ckpt_tui.cli.contexts import contexts
-from ckpt_tui.cli.cost import cost
-from ckpt_tui.cli.dashboard import dashboard, demo
-from ckpt_tui.cli.fetch import fetch
-from ckpt_tui.cli.inspect import inspect
-from ckpt_tui.cli.latest import latest
 from ckpt_tui.cli.output import Exit, tell
-from ckpt_tui.cli.report import report
-from ckpt_tui.cli.simulate import simulate
-from ckpt_tui.cli.status import status
-from ckpt_tui.cli.trigger import checkpoint, savepoint
-from ckpt_tui.cli.unpack import unpack
-from ckpt_tui.cli.uploads import uploads
-from ckpt_tui.cli.verify import verify
-from ckpt_tui.cli.why import why
 from ckpt_tui.model.crash import crash_report
-from ckpt_tui.model.errors import Cancelled, CkptError, FormatError, Unsupported, UsageError
-from ckpt_tui.sources.settings import load_context
-from ckpt_tui.survey.select import NoMetadata
+from ckpt_tui.model.errors import Cancelled, CkptError, Failed, FormatError, Unsupported, UsageError
 
-COMMANDS = (
-    dashboard,
-    demo,
-    status,
-    report,
-    inspect,
-    verify,
-    latest,
-    why,
-    fetch,
-    savepoint,
-    checkpoint,
-    compact,
-    unpack,
-    clean,
-    uploads,
-    simulate,
-    cost,
-    contexts,
-)
+# Each command's module, in the order of --help. Only the one that is run is imported.
+COMMANDS = {
+    "dashboard": "dashboard",
+    "demo": "dashboard",
+    **{name: name for name in ("status", "report", "inspect", "verify", "latest", "why", "fetch")},
+    "savepoint": "trigger",
+    "checkpoint": "trigger",
+    **{name: name for name in ("compact", "unpack", "clean", "uploads", "simulate", "cost")},
+    "contexts": "contexts",
+}
 
 
 def exit_code(error: CkptError) -> Exit:
     if isinstance(error, UsageError):
         return Exit.USAGE
-    if isinstance(error, FormatError | NoMetadata | SnapshotFailed) and not isinstance(
-        error, Unsupported
-    ):
+    if isinstance(error, FormatError | Failed) and not isinstance(error, Unsupported):
         return Exit.PROBLEM
     return Exit.UNKNOWN
 
 
 def _has_default_targets() -> bool:
+    from ckpt_tui.sources.settings import load_context
+
     try:
         return bool(load_context(os.environ.get("CKPT_TUI_CONTEXT")).targets)
     except UsageError:
@@ -74,8 +46,8 @@ def _has_default_targets() -> bool:
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["arguments"] = [*args]
-        if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
-            close = difflib.get_close_matches(args[0], self.commands, 1, 0.7)
+        if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            close = difflib.get_close_matches(args[0], COMMANDS, 1, 0.7)
             if (
                 close
                 and not os.path.exists(args[0])
@@ -83,7 +55,7 @@ class _Commands(click.Group):
                 and not ctx.resilient_parsing
             ):
                 ctx.fail(f"There is no such command or path. Did you mean '{close[0]}'?")
-            if late := self.commands.keys() & args[1:] if args[0].startswith("--") else None:
+            if late := COMMANDS.keys() & args[1:] if args[0].startswith("--") else None:
                 ctx.fail(f"Options follow the command: ckpt-tui {late.pop()} {args[0]} ...")
             args = ["dashboard", *args]
         elif not args and not ctx.resilient_parsing and _has_default_targets():
@@ -91,7 +63,15 @@ class _Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(
+            import_module(f"ckpt_tui.cli.{COMMANDS[cmd_name]}"), cmd_name
+        )
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.meta["no_color"] = bool(os.environ.get("NO_COLOR"))
@@ -119,7 +99,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=COMMANDS,
     subcommand_metavar="[COMMAND] TARGET...",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -1,16 +1,16 @@
 """Data goes to stdout. Progress and messages go to stderr."""
 
-import json
 import shutil
 import sys
 import textwrap
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum
 
 import click
 
+from ckpt_tui.formats.json_stream import iter_json
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Report
 from ckpt_tui.model.text import plural, printable, without_credentials
@@ -44,8 +44,9 @@ def tell(line: str) -> None:
     show(line, err=True)
 
 
-def show_json(value: object, indent: int | None = 2) -> None:
-    click.echo(without_credentials(json.dumps(value, indent=indent)))
+def show_json(document: Mapping[str, object]) -> None:
+    for part in iter_json(document):
+        click.echo(without_credentials(part), nl=False)
 
 
 def show_wrapped(label: str, line: str, tone: str = "", err: bool = False) -> None:

@@ -48,7 +48,7 @@ def _user_json(user: User) -> dict[str, Any]:
         "path": user.path,
         "checkpoint_id": user.checkpoint_id,
         "state_size": user.state_size,
-        "files": len(user.files),
+        "files": user.files,
         "operators": [
             {
                 "id": each.operator.id,

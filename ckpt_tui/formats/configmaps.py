@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ckpt_tui.formats.documents import decode_config
@@ -13,7 +13,7 @@ from ckpt_tui.formats.pack import read_pack
 from ckpt_tui.model.config import Deployment, FlinkConfig
 from ckpt_tui.model.errors import FormatError
 from ckpt_tui.model.known import Unknown
-from ckpt_tui.model.store import Store, StoreId
+from ckpt_tui.model.store import Entry, Store, StoreId
 
 # Not `configmap-type=high-availability`, which Flink 2.3 no longer sets.
 LABELS = "type=flink-native-kubernetes"
@@ -32,6 +32,25 @@ class ConfigMap:
 
     def text(self, key: str) -> str:
         return self.values.get(key, b"").decode(errors="replace")
+
+    # A fleet's maps are looked at every few seconds, and nearly all have stayed the same.
+    @cached_property
+    def entries(self) -> tuple[Entry, ...]:
+        entries = (
+            decode_entry("kubernetes", id_, value)
+            for key, value in self.values.items()
+            if key.startswith("checkpointID-") and (id_ := entry_id(key)) is not None
+        )
+        return tuple(sorted(entries, key=lambda entry: entry.id))
+
+    @cached_property
+    def used_bytes(self) -> int:
+        """The API server counts values only, not keys or annotations."""
+        return sum(map(len, self.values.values()))
+
+    @cached_property
+    def lease_expiry(self) -> float | Unknown:
+        return 0.0 if self.lease is None else decode_lease_expiry(self.lease)
 
 
 def decode_config_map(resource: Mapping[str, Any]) -> ConfigMap:
@@ -72,19 +91,13 @@ def read_stores(
             leader, leader_keys = job_map, ["address"]
             rest_map = by_name.get((namespace, f"{cluster}-restserver-leader"))
             rest_url = rest_map.text("address") if rest_map else ""
-        entries = [
-            decode_entry("kubernetes", id_, value)
-            for key, value in job_map.values.items()
-            if key.startswith("checkpointID-") and (id_ := entry_id(key)) is not None
-        ]
         stores.append(
             Store(
                 id=StoreId("kubernetes", namespace or "default", cluster, job_id),
                 name=name,
-                entries=tuple(sorted(entries, key=lambda entry: entry.id)),
+                entries=job_map.entries,
                 pack=read_pack("kubernetes", job_map.values),
-                # The API server counts values only, not keys or annotations.
-                used_bytes=sum(map(len, job_map.values.values())),
+                used_bytes=job_map.used_bytes,
                 counter=entry_id(job_map.text("counter")),
                 leader_live=Unknown("A saved file cannot show whether a JobManager is live")
                 if read_at is None
@@ -112,9 +125,9 @@ def read_clusters(maps: Iterable[ConfigMap]) -> list[Deployment]:
 
 def _leads(leader: ConfigMap | None, keys: list[str], now: float) -> bool | Unknown:
     """The leader's keys outlive a killed JobManager. Only its lease stops."""
-    if leader is None or leader.lease is None or not any(map(leader.text, keys)):
+    if leader is None or not any(map(leader.text, keys)):
         return False
-    expiry = decode_lease_expiry(leader.lease)
+    expiry = leader.lease_expiry
     return expiry if isinstance(expiry, Unknown) else expiry > now
 
 

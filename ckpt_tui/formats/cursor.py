@@ -9,6 +9,7 @@ Buffer = bytes | mmap.mmap
 
 _U16 = struct.Struct(">H").unpack_from
 _I32 = struct.Struct(">i").unpack_from
+_I64_AND_U16 = struct.Struct(">qH").unpack_from
 _I64 = struct.Struct(">q").unpack_from
 
 
@@ -66,19 +67,32 @@ class Cursor:
             raise self.unsupported(field, f"{count:,} is over the limit of {limit:,}", self.at - 4)
         return count
 
+    # These two are most of the time that a large file takes, so they make no further calls.
+
     def text(self, field: str) -> str:
-        # Read twice for every handle, so this makes no further calls.
         data, start = self.data, self.at + 2
-        if start > self.end:
-            raise self._cut_off(field, 2)
-        stop = start + (data[start - 2] << 8 | data[start - 1])
-        if stop > self.end:
-            raise self._cut_off(field, stop - self.at)
-        self.at = stop
         try:
-            return data[start:stop].decode()
+            stop = self.at = start + _U16(data, start - 2)[0]
+            if stop <= self.end:
+                return data[start:stop].decode()
         except UnicodeDecodeError:
             return self.modified_utf8(start, field)
+        except struct.error:
+            stop = start
+        self.at = start - 2
+        raise self._cut_off(field, stop - self.at)
+
+    def i64_and_text(self, first: str, second: str) -> tuple[int, str]:
+        data, at = self.data, self.at
+        try:
+            number, length = _I64_AND_U16(data, at)
+            stop = self.at = at + 10 + length
+            if stop <= self.end:
+                return number, data[at + 10 : stop].decode()
+        except (struct.error, UnicodeDecodeError):
+            pass
+        self.at = at
+        return self.i64(first), self.text(second)
 
     def modified_utf8(self, start: int, field: str) -> str:
         """Java writes NUL as C0 80, and a character above U+FFFF as two surrogates."""
@@ -117,3 +131,9 @@ def encode_text(text: str) -> bytes:
     if len(raw) > 0xFFFF:
         raise FormatError(f"A text of {len(raw):,} bytes is over Java's limit of 65,535")
     return len(raw).to_bytes(2) + raw
+
+
+def release(data: Buffer) -> None:
+    """Give back the pages of a mapped file. The kernel maps far more than is touched."""
+    if isinstance(data, mmap.mmap):
+        data.madvise(mmap.MADV_DONTNEED)

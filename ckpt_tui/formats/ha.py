@@ -28,7 +28,7 @@ def entry_id(name: str) -> int | None:
 
 
 # A store is read again every few seconds, and nearly all of its values stay the same.
-@lru_cache(maxsize=65_536)
+@lru_cache(maxsize=16_384)
 def decode_entry(kind: StoreKind, checkpoint_id: int, value: bytes, packed: bool = False) -> Entry:
     """An entry that cannot be decoded is still an entry: its pointer is unknown."""
     try:

@@ -4,6 +4,7 @@ This is the only reader of them: totals, the tree, verification and path rewriti
 Records carry no length, so an unknown type code makes the rest of the file unreadable.
 """
 
+from operator import attrgetter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -16,6 +17,8 @@ MAX_DEPTH = 16
 MAX_ITEMS = 10_000_000
 
 StreamKind = Literal["inline", "file", "relative", "segment"]
+_SIZE = attrgetter("size")
+_new = tuple.__new__
 _STATE_MODES = ("split", "union", "broadcast")
 
 
@@ -100,10 +103,11 @@ class HandleReader(Cursor):
 
     def stream(self, role: str, local_name: str = "", depth: int = 0) -> Stream | None:
         at = self.at
-        code = self.u8("stream type")
-        if code == 2:
-            size, path = self.i64("file size"), self.text("file path")
-            return Stream("file", path, size, role, local_name, at, self.at)
+        code = self.data[at] if at < self.end else self.u8("stream type")
+        self.at = at + 1
+        if code == 2:  # nearly every stream of a large file, so it skips Stream's own constructor
+            size, path = self.i64_and_text("file size", "file path")
+            return _new(Stream, ("file", path, size, role, local_name, at, self.at, 0, 0, ""))
         if code == 6:
             path, size = self.text("relative path"), self.i64("file size")
             return Stream("relative", path, size, role, local_name, at, self.at)
@@ -181,15 +185,12 @@ class HandleReader(Cursor):
         streams = (*self._optional("meta"), *self._files("shared"), *self._files("private"))
         if code == 11:
             self.text("handle id")
-        size = sum([stream.size for stream in streams])
+        size = sum(map(_SIZE, streams))
         return Handle(kind, size, size if uploaded == -1 else uploaded, streams, (), key_groups)
 
     def _files(self, role: str) -> list[Stream]:
-        files = []
-        for _ in self._items(f"{role} files", 3):
-            if stream := self.stream(role, self.text("local file name")):
-                files.append(stream)
-        return files
+        stream, text, count = self.stream, self.text, self._items(f"{role} files", 3)
+        return [*filter(None, [stream(role, text("local file name")) for _ in count])]
 
     def _changelog(self, kind: str, code: int, depth: int) -> Handle:
         key_groups, uploaded = self._key_groups(), self.i64("checkpointed size")

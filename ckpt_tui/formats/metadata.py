@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ckpt_tui.formats.cursor import Buffer, Cursor
+from ckpt_tui.formats.cursor import Buffer, Cursor, release
 from ckpt_tui.formats.handles import Directory, Handle, HandleReader, Stream
 from ckpt_tui.formats.java import JavaObject, JavaReader
 
@@ -18,6 +18,9 @@ VERSIONS = range(2, 7)
 HEADER_BYTES = 16
 MAX_OPERATORS = 100_000
 MAX_SUBTASKS = 32_768  # Flink's own upper bound on parallelism
+
+
+Check = Callable[[], None]
 
 
 class Subtask(NamedTuple):
@@ -46,6 +49,7 @@ class Operator:
     file_handles: int
     state_names: tuple[str, ...]
     keyed: bool
+    merges_files: bool
     union_bytes: int  # of union state that travels inside every subtask's deployment
     union_size: int  # of the streams that hold union state, which every subtask reads
 
@@ -82,29 +86,35 @@ class Metadata:
     def handles(self, subtask: Subtask) -> tuple[Handle, ...]:
         if subtask.offset is None:
             return ()
-        return HandleReader(self.data, self.version, subtask.offset).subtask()
+        handles = HandleReader(self.data, self.version, subtask.offset).subtask()
+        release(self.data)
+        return handles
 
-    def iter_handles(self) -> Iterator[tuple[Operator, Subtask, Handle]]:
+    def iter_handles(
+        self, check: Check = lambda: None
+    ) -> Iterator[tuple[Operator, Subtask, Handle]]:
         """Every handle, nested ones included."""
         for operator in self.operators:
             for subtask in operator.subtasks:
+                check()
                 for top in self.handles(subtask):
                     for handle in top.walk():
                         yield operator, subtask, handle
 
-    def iter_files(self) -> Iterator[Use]:
+    def iter_files(self, check: Check = lambda: None) -> Iterator[Use]:
         """Every stream that keeps a file alive."""
         for operator in self.operators:
             if operator.coordinator and operator.coordinator.kind != "inline":
                 yield Use(operator, None, operator.coordinator)
-        for operator, subtask, handle in self.iter_handles():
+        for operator, subtask, handle in self.iter_handles(check):
             for stream in handle.streams:
                 if stream.kind != "inline":
                     yield Use(operator, subtask, stream)
 
     def iter_directories(self) -> Iterator[Directory]:
-        for _, _, handle in self.iter_handles():
-            yield from handle.directories
+        if any(operator.merges_files for operator in self.operators):
+            for _, _, handle in self.iter_handles():
+                yield from handle.directories
 
 
 def decode_header(data: Buffer) -> tuple[int, int]:
@@ -121,7 +131,7 @@ def decode_header(data: Buffer) -> tuple[int, int]:
     return version, checkpoint_id
 
 
-def decode_metadata(data: Buffer, check: Callable[[], None] = lambda: None) -> Metadata:
+def decode_metadata(data: Buffer, check: Check = lambda: None) -> Metadata:
     """Decode the whole file. `check` is called often, and may raise to stop the work."""
     version, checkpoint_id = decode_header(data)
     reader = HandleReader(data, version, HEADER_BYTES)
@@ -150,13 +160,14 @@ class _Totals:
     def __init__(self) -> None:
         self.inline_bytes = self.file_handles = self.union_bytes = self.union_size = 0
         self.state_names: dict[str, None] = {}
-        self.keyed = False
+        self.keyed = self.merges_files = False
 
     def add(self, handle: Handle) -> None:
         inline = [stream.size for stream in handle.streams if stream.kind == "inline"]
         self.inline_bytes += sum(inline)
         self.file_handles += len(handle.streams) - len(inline)
         self.keyed |= handle.key_groups is not None
+        self.merges_files |= bool(handle.directories)
         self.state_names.update((state.name, None) for state in handle.states)
         if union := [state.elements for state in handle.states if state.mode == "union"]:
             # Inline bytes travel whole; of a file, only one offset per element does.
@@ -164,7 +175,7 @@ class _Totals:
             self.union_size += handle.size
 
 
-def _operator(reader: HandleReader, check: Callable[[], None]) -> Operator:
+def _operator(reader: HandleReader, check: Check) -> Operator:
     name = uid = ""
     if reader.version >= 5:
         name, uid = reader.text("operator name"), reader.text("operator uid")
@@ -183,6 +194,7 @@ def _operator(reader: HandleReader, check: Callable[[], None]) -> Operator:
     for _ in range(count):
         check()
         subtasks.append(_subtask(reader, totals))
+        release(reader.data)
     return Operator(
         id=id_,
         name=name or None,
@@ -197,6 +209,7 @@ def _operator(reader: HandleReader, check: Callable[[], None]) -> Operator:
         file_handles=totals.file_handles,
         state_names=tuple(totals.state_names),
         keyed=totals.keyed,
+        merges_files=totals.merges_files,
         union_bytes=totals.union_bytes,
         union_size=totals.union_size,
     )

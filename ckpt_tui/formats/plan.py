@@ -1,8 +1,10 @@
 """A saved plan to clean. It can only narrow what a fresh plan deletes, so it is safe to edit."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ckpt_tui.formats.versioned import decoding_versioned, encode_versioned
+from ckpt_tui.formats.json_stream import iter_json
+from ckpt_tui.formats.versioned import decoding_versioned, envelope
 from ckpt_tui.model.cleaning import CleanOptions, Deletion
 from ckpt_tui.model.location import Location
 
@@ -13,11 +15,15 @@ class SavedPlan:
     maps: tuple[str, ...]
     kube_context: str | None
     options: CleanOptions
-    delete: tuple[Deletion, ...]
+    delete: Iterable[Deletion]
     context: str | None = None  # since version 2
 
 
-def encode_plan(plan: SavedPlan) -> bytes:
+def deletion_json(deletion: Deletion) -> dict[str, object]:
+    return {"path": str(deletion.path), "size": deletion.size, "reason": deletion.reason}
+
+
+def encode_plan(plan: SavedPlan) -> Iterator[bytes]:
     options = plan.options
     fields = {
         "targets": plan.targets,
@@ -30,9 +36,10 @@ def encode_plan(plan: SavedPlan) -> bytes:
         "retire": [place.uri for place in options.retire],
         "retire_ended": options.retire_ended,
         "also": [place.uri for place in options.also],
-        "delete": [each._asdict() | {"path": str(each.path)} for each in plan.delete],
+        "listings": [place.uri for place in options.listings],
+        "delete": map(deletion_json, plan.delete),
     }
-    return encode_versioned("plan", 2, fields)
+    return map(str.encode, iter_json(envelope("plan", 2) | fields))
 
 
 def decode_plan(data: bytes) -> SavedPlan:
@@ -45,6 +52,7 @@ def decode_plan(data: bytes) -> SavedPlan:
             tuple(map(Location.parse, _texts(fields["retire"]))),
             fields["retire_ended"] is True,
             tuple(map(Location.parse, _texts(fields["also"]))),
+            tuple(map(Location.parse, _texts(fields.get("listings", [])))),
         )
         delete = (
             Deletion(Location.parse(d["path"]), int(d["size"]), str(d["reason"]))

@@ -78,7 +78,7 @@ def _stats(reply: Any) -> CheckpointStats:
         state_size=int(reply["state_size"]),
         # Without a checkpoint directory this is "<checkpoint-not-externally-addressable>".
         path=path if isinstance(path, str) and not path.startswith("<") else None,
-        failure=masked(str(reply.get("failure_message") or "")) or None,
+        failure=masked(str(failure)) if (failure := reply.get("failure_message")) else None,
     )
 
 

@@ -9,8 +9,12 @@ from typing import Any
 from ckpt_tui.model.errors import FormatError, Unsupported
 
 
+def envelope(name: str, version: int) -> dict[str, object]:
+    return {"format": f"ckpt-tui-{name}", "version": version}
+
+
 def encode_versioned(name: str, version: int, fields: Mapping[str, object]) -> bytes:
-    document = {"format": f"ckpt-tui-{name}", "version": version, **fields}
+    document = {**envelope(name, version), **fields}
     return json.dumps(document, indent=1).encode() + b"\n"
 
 

@@ -40,6 +40,10 @@ class Conflict(SourceError):
     """The store changed between reading and writing. Read it again."""
 
 
+class Failed(CkptError):
+    """A problem that is certain, and not only a doubt."""
+
+
 class Refused(CkptError):
     """A safety rule stopped the work."""
 

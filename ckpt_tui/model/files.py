@@ -1,8 +1,11 @@
 """What a listing says."""
 
-from collections.abc import Mapping
+from array import array
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from ckpt_tui.model.location import Location
 
 
 class UnlessCompressed(int):
@@ -14,6 +17,93 @@ class FileInfo(NamedTuple):
     modified: float  # by the storage's clock
     archived: bool = False
     link: bool = False
+
+
+class FileTable(Mapping[str, FileInfo]):
+    """A folder's files in columns, at a third of a dict's memory. No name is added twice."""
+
+    _SCANS = 4  # a few look-ups are cheaper than an index
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+        self._sizes, self._times, self._flags = array("q"), array("d"), bytearray()
+        self._index: dict[str, int] | None = None
+        self._looked_up = 0
+
+    def add(
+        self, name: str, size: int, modified: float, archived: bool = False, link: bool = False
+    ) -> None:
+        self._names.append(name)
+        self._sizes.append(size)
+        self._times.append(modified)
+        self._flags.append(archived | link << 1)
+
+    def extend(self, other: "FileTable") -> None:
+        self._names += other._names
+        self._sizes += other._sizes
+        self._times += other._times
+        self._flags += other._flags
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __getitem__(self, name: str) -> FileInfo:
+        self._looked_up += 1
+        if self._index is None and self._looked_up > self._SCANS:
+            self._index = {name: row for row, name in enumerate(self._names)}
+        try:
+            return self._info(self._index[name] if self._index else self._names.index(name))
+        except ValueError:
+            raise KeyError(name) from None
+
+    def items(self) -> ItemsView[str, FileInfo]:
+        return _Rows(self)
+
+    def _info(self, row: int) -> FileInfo:
+        flags = self._flags[row]
+        return FileInfo(self._sizes[row], self._times[row], bool(flags & 1), bool(flags & 2))
+
+
+class _Rows(ItemsView[str, FileInfo]):
+    _mapping: FileTable
+
+    def __iter__(self) -> Iterator[tuple[str, FileInfo]]:
+        table = self._mapping
+        return zip(table, map(table._info, range(len(table))), strict=True)
+
+
+class FileLengths(Mapping[Location, int]):
+    """Files, each with the least length that holds what is needed of it. Kept by folder."""
+
+    def __init__(self, needs: Iterable[tuple[Location, str, int]] = ()) -> None:
+        self.folders: dict[Location, dict[str, int]] = {}
+        for folder, name, length in needs:
+            if (names := self.folders.get(folder)) is None:
+                names = self.folders[folder] = {}
+            if length >= names.get(name, 0):
+                names[name] = length
+
+    @classmethod
+    def of(cls, needs: Mapping[Location, int]) -> "FileLengths":
+        if isinstance(needs, FileLengths):
+            return needs
+        return cls((file.parent, file.name, length) for file, length in needs.items())
+
+    def __len__(self) -> int:
+        return sum(map(len, self.folders.values()))
+
+    def __iter__(self) -> Iterator[Location]:
+        return (folder.child(name) for folder, names in self.folders.items() for name in names)
+
+    def __getitem__(self, file: Location) -> int:
+        return self.folders[file.parent][file.name]
+
+    @property
+    def total(self) -> int:
+        return sum(sum(names.values()) for names in self.folders.values())
 
 
 @dataclass(frozen=True)

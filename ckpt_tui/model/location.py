@@ -65,6 +65,10 @@ class Location(NamedTuple):
     def __truediv__(self, relative: str) -> "Location":
         return Location(self.scheme, self.authority, _normal(f"{self.path}/{relative}"))
 
+    def child(self, name: str) -> "Location":
+        """Of a listed name, taken as it is: "/" would read a key such as ".." as another file's."""
+        return Location(self.scheme, self.authority, f"{self.path.rstrip('/')}/{name}")
+
     def contains(self, other: "Location") -> bool:
         """Whether `other` is this location or lies below it."""
         return self[:2] == other[:2] and f"{other.path}/".startswith(self.path.rstrip("/") + "/")
@@ -108,6 +112,25 @@ class PathMap:
 
     def covers(self, found: Location) -> bool:
         return any(target.contains(found) for _, target in self.rules)
+
+
+class Splitter:
+    """Resolves recorded paths to a folder and a name, and each folder only once."""
+
+    def __init__(self, paths: PathMap) -> None:
+        self._paths = paths
+        self._folders: dict[str, Location] = {}
+        self._special = {"", ".", "..", *(source.name for source, _ in paths.rules)}
+
+    def __call__(self, recorded: str) -> tuple[Location, str]:
+        head, _, name = recorded.rpartition("/")
+        plain = name not in self._special and "\\" not in name
+        if plain and (folder := self._folders.get(head)):
+            return folder, name
+        file = self._paths.resolve(recorded)
+        if plain and "/" in head and not head.endswith("/"):  # so that `name` is no host
+            self._folders[head] = file.parent
+        return file.parent, file.name
 
 
 def _rule(option: str) -> tuple[Location, Location]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ckpt_tui.model import text
+from ckpt_tui.model.courtesy import give_way
 from ckpt_tui.model.errors import Cancelled
 
 Unit = Literal["bytes", "items"]
@@ -60,6 +61,7 @@ class Progress:
     def check(self) -> None:
         if self._cancelled.is_set():
             raise Cancelled
+        give_way()
 
     def sleep(self, seconds: float) -> None:
         if self._cancelled.wait(seconds):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ckpt_tui.model.config import FlinkConfig
@@ -84,12 +85,12 @@ class Store:
     def saved(self) -> bool:
         return self.read_at is None
 
-    @property
+    @cached_property
     def recoverable(self) -> tuple[Entry, ...]:
         """The entries that a JobManager reads when it starts."""
         return tuple(entry for entry in self.entries if not entry.marked)
 
-    @property
+    @cached_property
     def all_entries(self) -> tuple[Entry, ...]:
         """Native and packed, oldest first. Where an entry is both, the native one counts."""
         by_id = {entry.id: entry for entry in (*self.pack.entries, *self.entries)}

@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -44,6 +45,11 @@ def parallel(work: Callable[[T], R], items: Iterable[T], workers: int = WORKERS)
     if failures:
         raise failures[0]
     return [results[number] for number in range(len(todo))]
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 def _drain(items: "queue.SimpleQueue[T]") -> Iterator[T]:

@@ -24,8 +24,10 @@ MAX_BACKOFF = 15
 # In a fleet, a job that is not on screen is read less often: one poll for each few jobs.
 JOBS_A_POLL = 8
 MAX_IN_A_FLEET = 45  # well inside the minute of grace that a late checkpoint gets
+MAX_IF_IT_CAN_WAIT = 180
+NAMED_IN_A_FLEET = 4
 # Work rests for so many times as long as it took: little while the user waits, else a lot.
-EAGER_REST, CALM_REST = 4, 100
+EAGER_REST, CALM_REST = 4, 150
 LONGEST_REST = 10
 
 
@@ -45,6 +47,9 @@ class Monitor:
         self._failures: dict[Probe, int] = {}  # in a row, for each source that has been read
         self._focus: set[Probe] = set()
         self._fleet = 0
+        self._backed: set[Probe] = (
+            set()
+        )  # REST of clusters whose every job has a store that is read
         self._news = threading.Event()  # something that the user should not have to wait for
         self._stopped = threading.Event()
         self._bug: Exception | None = None
@@ -98,9 +103,12 @@ class Monitor:
         readings, now, world = self.survey.readings(), time.time(), self.survey.world
         jobs = self.survey.jobs(readings)
         self._fleet = len(jobs)
+        served = [(job.rest_address, bool(job.store and job.snapshots)) for job in jobs]
+        self._backed = {at for at, stored in served if at and stored}
+        self._backed -= {at for at, stored in served if at and not stored}
         self._keep_to(readings.by_probe)
-        if any(job.checking for job in jobs):  # its dry-run starts with the next view
-            self._news.set()
+        if any(job.checking and Soundness(job.key) not in readings.by_probe for job in jobs):
+            self._news.set()  # its dry-run starts with the next view
         assessments = worst_first(assess(job, now, world.settings) for job in jobs)
         self.history.record(assessments)
         return View(tuple(assessments), now, sum(world.meter.counts.values()))
@@ -134,8 +142,12 @@ class Monitor:
         if isinstance(probe, PathTarget):
             polls = 2 if probe.location.scheme == "file" else 15
         crowd = self._fleet / JOBS_A_POLL
-        if crowd <= 1 or probe in self._focus or probe in self.survey.targets:
+        if crowd <= 1 or probe in self._focus:
             return polls
-        most = MAX_IN_A_FLEET * (6 if isinstance(probe, Folders) else 1)
+        if probe in self.survey.targets or isinstance(probe, Deployments):
+            return polls * min(crowd, NAMED_IN_A_FLEET)
+        # A late checkpoint shows in the pointer files, so where those are read the rest can wait.
+        can_wait = probe in self._backed or isinstance(probe, Folders | Soundness)
+        most = MAX_IF_IT_CAN_WAIT if can_wait else MAX_IN_A_FLEET
         # Uneven, so that a fleet's reads do not stay in step.
-        return max(polls, min(2 * polls * crowd, most) * random.uniform(0.8, 1))
+        return max(polls, min(4 * polls * crowd, most) * random.uniform(0.7, 1))

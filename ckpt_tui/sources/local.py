@@ -1,16 +1,18 @@
 """Storage on a local or mounted disk."""
 
+import mmap
 import os
 import stat
+import sys
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
 from ckpt_tui.model.bucket import BucketRules
 from ckpt_tui.model.errors import Denied, Missing, SourceError
-from ckpt_tui.model.files import FileInfo, Hidden, Listing
+from ckpt_tui.model.files import FileInfo, FileTable, Hidden, Listing
 from ckpt_tui.model.location import Location
-from ckpt_tui.sources.storage import CHUNK_BYTES, Check
+from ckpt_tui.sources.storage import CHUNK_BYTES, IN_MEMORY_BYTES, Check
 
 
 @contextmanager
@@ -42,7 +44,7 @@ class LocalStorage:
             return FileInfo(status.st_size, status.st_mtime, link=os.path.islink(self.path(file)))
 
     def listing(self, folder: Location, check: Check = lambda: None) -> Listing:
-        files, folders, links, dangling = {}, [], set(), []
+        files, folders, links, dangling = FileTable(), [], set(), []
         with local_errors(folder):
             try:
                 scan = os.scandir(self.path(folder))
@@ -58,7 +60,7 @@ class LocalStorage:
                         continue
                     if stat.S_ISREG(status.st_mode):
                         link = item.is_symlink()
-                        files[item.name] = FileInfo(status.st_size, status.st_mtime, False, link)
+                        files.add(item.name, status.st_size, status.st_mtime, False, link)
                     elif stat.S_ISDIR(status.st_mode):
                         folders.append(item.name)
                         if item.is_symlink():
@@ -72,6 +74,14 @@ class LocalStorage:
                 yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
             else:
                 yield stream.read(limit)
+
+    def mapped(self, file: Location) -> mmap.mmap | None:
+        """Only on a block device. On NFS, Flink deleting it would kill us with SIGBUS."""
+        if sys.platform != "linux" or self.stat(file).size <= IN_MEMORY_BYTES:
+            return None
+        with local_errors(file), open(self.path(file), "rb") as stream:
+            on_a_device = os.major(os.fstat(stream.fileno()).st_dev) != 0
+            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if on_a_device else None
 
     def undelete_command(self, file: Location) -> str | None:
         return None

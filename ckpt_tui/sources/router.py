@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
+from ckpt_tui.formats.cursor import Buffer
 from ckpt_tui.model.bucket import BucketRules
 from ckpt_tui.model.errors import SourceError
 from ckpt_tui.model.files import FileInfo, Hidden, Listing
@@ -12,7 +13,7 @@ from ckpt_tui.model.settings import Aws
 from ckpt_tui.model.threads import IMPORTING
 from ckpt_tui.sources.local import LocalStorage
 from ckpt_tui.sources.meter import Meter
-from ckpt_tui.sources.storage import Check, Storage
+from ckpt_tui.sources.storage import Check, Storage, check_size, load
 
 RULES_SECONDS = 240
 REMOTE_SCHEMES = ("hdfs", "webhdfs", "swebhdfs", "gs", "abfs", "abfss", "wasb", "wasbs")
@@ -44,6 +45,18 @@ class StorageRouter:
 
     def chunks(self, file: Location, limit: int | None = None) -> Generator[bytes, None, None]:
         return self.backend(file).chunks(file, limit)
+
+    def load(
+        self,
+        file: Location,
+        advance: Callable[[int], None] = lambda count: None,
+        check_head: Callable[[bytes], object] = lambda head: None,
+    ) -> Buffer:
+        backend = self.backend(file)
+        if isinstance(backend, LocalStorage) and (mapped := backend.mapped(file)):
+            check_size(len(mapped))
+            return mapped
+        return load(backend, file, advance, check_head)
 
     def undelete_command(self, file: Location) -> str | None:
         return self.backend(file).undelete_command(file)

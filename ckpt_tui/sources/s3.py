@@ -16,6 +16,7 @@ from ckpt_tui.model.location import Location
 from ckpt_tui.model.settings import Aws
 from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.s3_client import connect, s3_errors
+from ckpt_tui.sources.s3_lister import list_level, read_pages_ourselves
 from ckpt_tui.sources.storage import CHUNK_BYTES, Check
 
 
@@ -30,6 +31,7 @@ def prefix_of(folder: Location) -> str:
 class S3Storage:
     def __init__(self, aws: Aws, meter: Meter) -> None:
         self.client = connect(aws, meter)
+        read_pages_ourselves(self.client)
 
     def stat(self, file: Location) -> FileInfo:
         if not key_of(file):
@@ -42,26 +44,8 @@ class S3Storage:
         return FileInfo(head["ContentLength"], modified, cold and not restored)
 
     def listing(self, folder: Location, check: Check = lambda: None) -> Listing:
-        prefix, files, folders = prefix_of(folder), {}, []
-        pages = self.client.get_paginator("list_objects_v2").paginate(
-            Bucket=folder.authority, Prefix=prefix, Delimiter="/"
-        )
-        truncated = False
         with s3_errors(folder):
-            for page in pages:
-                check()
-                truncated = page.get("IsTruncated", True)
-                folders += [p["Prefix"][len(prefix) : -1] for p in page.get("CommonPrefixes", ())]
-                for item in page.get("Contents", ()):
-                    # A listing cannot show whether an archived object has been restored.
-                    cold = item.get("StorageClass") in ARCHIVE_CLASSES
-                    info = FileInfo(item["Size"], item["LastModified"].timestamp(), cold)
-                    files[item["Key"][len(prefix) :]] = info
-        if truncated:
-            raise SourceError(f"The listing of {folder} ended early")
-        files.pop("", None)  # the folder's own marker
-        # Flink normalises its paths, so it never writes under these names.
-        return Listing(files, tuple(sorted(set(folders) - {"", ".", ".."})))
+            return list_level(self.client, folder, prefix_of(folder), check)
 
     def chunks(self, file: Location, limit: int | None = None) -> Generator[bytes, None, None]:
         part: dict[str, Any] = {} if limit is None else {"Range": f"bytes=0-{limit - 1}"}

@@ -1,10 +1,11 @@
 """The contract of checkpoint storage, and reading whole files through it."""
 
+import io
 import mmap
 import tempfile
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import Protocol
+from typing import Any, Protocol
 
 from ckpt_tui.formats.cursor import Buffer
 from ckpt_tui.model.bucket import BucketRules
@@ -47,17 +48,18 @@ def read(storage: Storage, file: Location, limit: int) -> bytes:
     return b"".join(storage.chunks(file, limit))
 
 
+def check_size(size: int) -> None:
+    if size > MAX_LOAD_BYTES:
+        raise Unsupported(f"it is larger than the limit of {MAX_LOAD_BYTES >> 30} GiB")
+
+
 def load(
     storage: Storage,
     file: Location,
     advance: Callable[[int], None] = lambda count: None,
     check_head: Callable[[bytes], object] = lambda head: None,
 ) -> Buffer:
-    """A whole file. A large one goes to a temporary file, so that unread parts cost no memory.
-
-    Even a local file is copied: if it were mapped where it is, Flink deleting it on NFS would
-    kill this process with SIGBUS.
-    """
+    """A whole file. A large one goes to a temporary file, so that unread parts cost no memory."""
     try:
         with (
             tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as spool,
@@ -67,8 +69,7 @@ def load(
                 if not spool.tell():
                     check_head(chunk)
                 advance(spool.write(chunk))
-                if spool.tell() > MAX_LOAD_BYTES:
-                    raise Unsupported(f"it is larger than the limit of {MAX_LOAD_BYTES >> 30} GiB")
+                check_size(spool.tell())
             length = spool.tell()
             spool.seek(0)
             if length <= IN_MEMORY_BYTES:
@@ -81,7 +82,17 @@ def load(
         ) from None
 
 
-def release(data: Buffer) -> None:
-    """Give back the pages of a mapped file. The kernel maps far more than is touched."""
-    if isinstance(data, mmap.mmap):
-        data.madvise(mmap.MADV_DONTNEED)
+class ChunkStream(io.RawIOBase):
+    """Chunks as a file."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count

@@ -1,13 +1,13 @@
 """Reads the rules of the buckets that a snapshot's files are in."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ckpt_tui.analysis.lifecycle import Expiry, expiries, expiry_findings, versioning_findings
-from ckpt_tui.analysis.tree import resolve
+from ckpt_tui.analysis.references import Needs
 from ckpt_tui.analysis.verdict import Verification
 from ckpt_tui.model.errors import SourceError
-from ckpt_tui.model.files import FileInfo, Listing
+from ckpt_tui.model.files import FileInfo, FileLengths, Listing
 from ckpt_tui.model.finding import Finding
 from ckpt_tui.model.location import Location
 from ckpt_tui.survey.files import FileCheck
@@ -16,27 +16,24 @@ _ASK = "Ask for s3:GetLifecycleConfiguration and s3:GetBucketVersioning."
 
 
 def expiries_of(
-    check: FileCheck, files: Iterable[Location], lasting: Collection[Location] | None = None
+    check: FileCheck, files: Needs, lasting: Collection[str] | None = None
 ) -> list[Expiry]:
-    """With no `lasting`, all of them are. Raises if a bucket's rules cannot be read."""
-    buckets: dict[Location, list[Location]] = {}
-    for file in files:
-        buckets.setdefault(Location(file.scheme, file.authority, "/"), []).append(file)
-    found: list[Expiry] = []
-    for bucket, inside in buckets.items():
+    """Raises if a bucket's rules cannot be read."""
+    folders, found = FileLengths.of(files).folders, list[Expiry]()
+    for bucket in {folder._replace(path="/") for folder in folders}:
         if (rules := check.world.storage.rules(bucket)).actions:
-            stored = _stored(check, inside)
-            found += expiries(rules, stored, stored if lasting is None else lasting)
+            inside = {folder: names for folder, names in folders.items() if bucket.contains(folder)}
+            found += expiries(rules, _stored(check, inside), lasting)
     return found
 
 
-def _stored(check: FileCheck, files: list[Location]) -> dict[Location, FileInfo]:
-    listed = ((file, check.listing(file.parent)) for file in files)
-    return {
-        file: listing.files[file.name]
-        for file, listing in listed
-        if isinstance(listing, Listing) and file.name in listing.files
-    }
+def _stored(
+    check: FileCheck, folders: Mapping[Location, Iterable[str]]
+) -> Iterator[tuple[Location, FileInfo]]:
+    for folder, names in folders.items():
+        if isinstance(listing := check.listing(folder), Listing):
+            found = ((name, listing.files.get(name)) for name in names)
+            yield from ((folder.child(name), info) for name, info in found if info)
 
 
 def bucket_findings(check: FileCheck, checked: Verification, running: bool) -> list[Finding]:
@@ -46,10 +43,9 @@ def bucket_findings(check: FileCheck, checked: Verification, running: bool) -> l
     try:
         rules = world.storage.rules(snapshot.folder)
         if running and rules.actions and checked.metadata:
-            streams = (use.stream for use in checked.metadata.iter_files())
-            reused = (s for s in streams if s.role == "shared")
-            lasting = {resolve(stream, snapshot.folder, world.paths) for stream in reused}
-        found = expiries_of(check, (*checked.needs, snapshot.metadata), lasting)
+            streams = (use.stream for use in checked.metadata.iter_files(check.progress.check))
+            lasting = {s.path.rpartition("/")[2] for s in streams if s.role == "shared"}
+        found = expiries_of(check, checked.needs or {snapshot.metadata: 0}, lasting)
     except SourceError as error:
         cause = f"The bucket's lifecycle rules were not checked. {error.cause}."
         return [Finding("info", "bucket-unchecked", cause, _ASK)]

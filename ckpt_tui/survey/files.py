@@ -1,16 +1,17 @@
 """Whether files exist and are long enough, from one listing for each folder."""
 
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 
 from ckpt_tui.analysis.references import Needs
 from ckpt_tui.analysis.verdict import Problem
-from ckpt_tui.model.errors import SourceError
-from ckpt_tui.model.files import Listing, UnlessCompressed
+from ckpt_tui.model.errors import Missing, SourceError
+from ckpt_tui.model.files import FileInfo, FileLengths, Listing, UnlessCompressed
 from ckpt_tui.model.layout import checkpoint_root, job_directory
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.threads import parallel
-from ckpt_tui.sources.storage import read
+from ckpt_tui.sources.storage import Storage, read
 from ckpt_tui.sources.world import World
 
 MAX_UNDELETES = 1000
@@ -19,7 +20,11 @@ MAX_UNDELETES = 1000
 class FileCheck:
     """Listings are kept, so use one of these only for snapshots that were found before it."""
 
-    def __init__(self, world: World, progress: Progress) -> None:
+    def __init__(
+        self, world: World, progress: Progress, unlistable: Set[Location] = frozenset()
+    ) -> None:
+        """In an `unlistable` folder, which is too large, each file is asked for by itself."""
+        self._unlistable = unlistable
         self.world = world
         self.progress = progress
         self._listings: dict[Location, Listing | SourceError] = {}
@@ -35,15 +40,33 @@ class FileCheck:
 
     def problems(self, needs: Needs, near: Location) -> list[Problem]:
         """`near` is the folder of the snapshot that needs them."""
-        folders = {file.parent for file in needs}
+        folders = FileLengths.of(needs).folders
         self.progress.begin("Listing folders", len(folders))
+        for folder in folders.keys() & self._unlistable:
+            self._ask_for(folder, folders[folder])
         parallel(self.listing, folders)
         self.progress.begin("Checking files", len(needs))
-        found = [p for file, length in needs.items() if (p := self._problem(file, length, near))]
+        found = [p for folder in folders for p in self._problems_in(folder, folders[folder], near)]
         return sorted(filter(None, parallel(self._still_archived, found)), key=lambda p: p.path)
 
+    def _ask_for(self, folder: Location, names: Iterable[str]) -> None:
+        try:
+            self._listings[folder] = stat_each(self.world.storage, folder, names, self.progress)
+        except SourceError as error:
+            self._listings[folder] = error
+
+    def _problems_in(
+        self, folder: Location, needs: Mapping[str, int], near: Location
+    ) -> Iterator[Problem]:
+        listing = self.listing(folder)
+        files = listing.files if isinstance(listing, Listing) else {}
+        for name, length in needs.items():
+            self.progress.advance()
+            sound = (info := files.get(name)) and info.size >= length and not info.archived
+            if not sound and (problem := self._problem(folder.child(name), length, near)):
+                yield problem
+
     def _problem(self, file: Location, length: int, near: Location) -> Problem | None:
-        self.progress.advance()
         listing = self.listing(file.parent)
         if isinstance(listing, SourceError):
             return Problem(file, "unknown", str(listing))
@@ -94,6 +117,21 @@ class FileCheck:
             return replace(problem, undelete=command or None)
 
         return parallel(with_command, problems[:MAX_UNDELETES]) + problems[MAX_UNDELETES:]
+
+
+def stat_each(
+    storage: Storage, folder: Location, names: Iterable[str], progress: Progress
+) -> Listing:
+    """As a listing of those names alone would be."""
+
+    def stat(name: str) -> tuple[str, FileInfo] | None:
+        progress.check()
+        try:
+            return name, storage.stat(folder.child(name))
+        except Missing:
+            return None
+
+    return Listing(dict(filter(None, parallel(stat, names))))
 
 
 def _map_hint(file: Location, near: Location) -> str:

@@ -43,7 +43,7 @@ def _measure(survey: Survey, job: Job, progress: Progress, pace: float | None) -
             stored[file] = listing.files[file.name]
     newest, metadata = read[-1]
     if len(read) > 1:
-        created = [
+        created: list[Needs] = [
             {f: n for f, n in now.items() if f not in before} for before, now in pairwise(needs)
         ]
         method = f"{len(read)} consecutive snapshots"

@@ -11,7 +11,7 @@ from ckpt_tui.model.job import Snapshot
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.threads import parallel
-from ckpt_tui.sources.storage import Storage, load, release
+from ckpt_tui.sources.router import StorageRouter
 
 CACHE_BYTES = 64 * 2**20
 # What one poll may read. A larger file is read only when the user opens it.
@@ -21,18 +21,13 @@ _Key = tuple[Location, int, float | None]
 
 
 def read_metadata(
-    storage: Storage, file: Location, progress: Progress, size: int | None = None
+    storage: StorageRouter, file: Location, progress: Progress, size: int | None = None
 ) -> Metadata:
     progress.begin("Reading the metadata", size, "bytes")
     try:
-        data = load(storage, file, progress.advance, decode_header)
+        data = storage.load(file, progress.advance, decode_header)
         progress.begin("Decoding the metadata")
-
-        def after_each_subtask() -> None:
-            progress.advance()
-            release(data)
-
-        return decode_metadata(data, after_each_subtask)
+        return decode_metadata(data, progress.advance)
     except FormatError as error:
         next_step = "Check that it was copied whole, or use another snapshot."
         if isinstance(error, Unsupported):
@@ -47,7 +42,7 @@ def _key(snapshot: Snapshot) -> _Key:
 class MetadataCache:
     """The most recently used files. The latest one stays, however large it is."""
 
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: StorageRouter) -> None:
         self._storage = storage
         self._lock = threading.Lock()
         self._files: OrderedDict[_Key, Metadata] = OrderedDict()

@@ -11,7 +11,7 @@ from ckpt_tui.model.layout import JOB_ID, METADATA, checkpoint_id, checkpoint_ro
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.threads import parallel
-from ckpt_tui.sources.storage import Storage
+from ckpt_tui.sources.router import StorageRouter
 from ckpt_tui.survey.metadata import read_metadata
 from ckpt_tui.survey.snapshots import by_time, snapshot_at
 
@@ -29,7 +29,7 @@ def empty_start(job: Job, now: float) -> float | None:
 
 
 def find_predecessor(
-    storage: Storage, job: Job, own: Metadata, started_at: float, progress: Progress
+    storage: StorageRouter, job: Job, own: Metadata, started_at: float, progress: Progress
 ) -> Snapshot | None:
     """Another job that has gone on since is a twin, such as staging, and no predecessor."""
     if not (directory := job.directory):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ckpt_tui.analysis.tree import MetadataTree
-from ckpt_tui.model.errors import Missing, SourceError, UsageError
+from ckpt_tui.model.errors import Failed, Missing, SourceError, UsageError
 from ckpt_tui.model.job import Job, Selection, Snapshot
 from ckpt_tui.model.layout import METADATA, is_snapshot_folder
 from ckpt_tui.model.location import Location
@@ -18,7 +18,7 @@ from ckpt_tui.survey.survey import Survey
 from ckpt_tui.survey.targets import HaTarget, KubeTarget, PathTarget, Target, store_target
 
 
-class NoMetadata(Missing):
+class NoMetadata(Missing, Failed):
     """A snapshot's folder is there, but its metadata is not."""
 
     def __init__(self, folder: Location) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ckpt_tui.analysis.references import needed_files, relative_shared_files
+from ckpt_tui.analysis.references import iter_pointer_needs, needed_files, relative_shared_files
 from ckpt_tui.analysis.verdict import Kind, Problem, ReadSpeed, Verification
 from ckpt_tui.formats.pointer import PointerFile, decode_pointer
 from ckpt_tui.model.errors import (
@@ -15,7 +15,7 @@ from ckpt_tui.model.errors import (
     SourceError,
     Unsupported,
 )
-from ckpt_tui.model.files import Listing
+from ckpt_tui.model.files import FileLengths, Listing
 from ckpt_tui.model.job import Snapshot
 from ckpt_tui.model.known import Unknown
 from ckpt_tui.model.layout import checkpoint_id
@@ -65,7 +65,7 @@ def verify_snapshot(
         return replace(result, problems=unseen, superseded=not unseen)
     except CkptError as error:
         return replace(result, problems=[_unreadable(file, error)])
-    needs = needed_files(metadata, snapshot.folder, world.paths)
+    needs = needed_files(metadata, snapshot.folder, world.paths, progress.check)
     problems = check.problems(needs, snapshot.folder)
     result = replace(result, checkpoint_id=metadata.checkpoint_id, metadata=metadata, needs=needs)
     if not (missing := {problem.path for problem in problems if problem.kind == "missing"}):
@@ -151,9 +151,10 @@ def verify_entry(check: FileCheck, store: Store, entry: Entry, whole: bool = Fal
         head = pointer.head
         metadata = world.paths.resolve(head.metadata_path)
         snapshot = Snapshot(entry.id, metadata, head.metadata_size, head.completed_at)
-        needs = {world.paths.resolve(path): length for path, length in pointer.files.items()}
-        extra = {metadata: head.metadata_size} if whole else {}
-        problems = check.problems(needs | extra, snapshot.folder)
+        needs = FileLengths(iter_pointer_needs(pointer, world.paths))
+        problems = check.problems(needs, snapshot.folder)
+        if whole:
+            problems += check.problems({metadata: head.metadata_size}, snapshot.folder)
         result = replace(result, snapshot=snapshot, problems=problems, speed=speed, needs=needs)
     if result.problems and not store.saved and not entry.packed:
         now = reread_store(world, store.id)

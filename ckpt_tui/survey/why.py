@@ -31,7 +31,7 @@ class User:
     path: str
     checkpoint_id: int | None
     operators: Sequence[Dependence]
-    files: Needs
+    files: int
     state_size: int | None  # that could not be restored without the subject
 
 
@@ -39,6 +39,7 @@ class User:
 class Why:
     subject: str
     users: Sequence[User]  # newest first
+    files: Needs
     exists: bool | None
     problems: Sequence[Problem]
     searched: int
@@ -53,9 +54,10 @@ def find_users(survey: Survey, asked: str, progress: Progress) -> Why:
     # A path from a log is as Flink recorded it, and one from a listing is as found.
     subject = Subject(asked.rstrip("/"), tuple({typed, world.paths.apply(typed)}))
     users, gaps, decoded = list[User | None](), list(catalog.gaps), set()
+    needs: dict[Location, int] = {}  # each file once, however many snapshots name it
     for snapshot in reversed(catalog.snapshots):
         try:
-            users.append(_snapshot_user(world, snapshot, subject, progress))
+            users.append(_snapshot_user(world, snapshot, subject, needs, progress))
             decoded.add(snapshot.metadata)
         except Missing:  # its entry is read below, if it still has one
             continue
@@ -64,15 +66,14 @@ def find_users(survey: Survey, asked: str, progress: Progress) -> Why:
     for job in catalog.jobs:
         for entry in reversed(job.store.all_entries) if job.store and survey.follow else ():
             try:
-                users.append(_entry_user(world, job, entry, subject, decoded, progress))
+                users.append(_entry_user(world, job, entry, subject, decoded, needs, progress))
             except CkptError as error:
                 gaps += [] if entry.packed or entry.marked else [f"Entry {entry.id}: {error}"]
     found = list(filter(None, users))
-    needs = {file: length for user in found for file, length in user.files.items()}
     check = FileCheck(world, progress)
     problems = check.with_undeletes(check.problems(needs, typed))
     exists = _exists(world, subject, found, problems)
-    why = Why(asked, found, exists, problems, len(decoded), gaps)
+    why = Why(asked, found, needs, exists, problems, len(decoded), gaps)
     needing = (s for s in catalog.snapshots[::-1] if found and restore_path(s) == found[0].path)
     if any(problem.kind != "unknown" for problem in problems) and (newest := next(needing, None)):
         return _with_the_rest(why, check, newest)
@@ -90,7 +91,11 @@ def _with_the_rest(why: Why, check: FileCheck, snapshot: Snapshot) -> Why:
 
 
 def _snapshot_user(
-    world: World, snapshot: Snapshot, subject: Subject, progress: Progress
+    world: World,
+    snapshot: Snapshot,
+    subject: Subject,
+    needs: dict[Location, int],
+    progress: Progress,
 ) -> User | None:
     metadata = read_metadata(world.storage, snapshot.metadata, progress, snapshot.metadata_size)
     operators = dependences(metadata, snapshot.folder, world.paths, subject)
@@ -101,7 +106,9 @@ def _snapshot_user(
         files[snapshot.metadata], lost = snapshot.metadata_size, metadata.state_size
     elif not operators and not any(map(subject.names_file, folders)):
         return None
-    return User(restore_path(snapshot), metadata.checkpoint_id, operators, files, lost)
+    needs |= files
+    operators = [replace(each, files={}) for each in operators]
+    return User(restore_path(snapshot), metadata.checkpoint_id, operators, len(files), lost)
 
 
 def _entry_user(
@@ -110,6 +117,7 @@ def _entry_user(
     entry: Entry,
     subject: Subject,
     decoded: set[Location],
+    all_needs: dict[Location, int],
     progress: Progress,
 ) -> User | None:
     if not isinstance(entry.pointer, Pointer):
@@ -122,7 +130,9 @@ def _entry_user(
         pointer, _ = read_pointer(world, entry.pointer, progress)
         needs = {world.paths.resolve(path): length for path, length in pointer.files.items()}
     files = {file: length for file, length in needs.items() if subject.names_file(file)}
-    return User(f"HA entry {entry.id} of {job.title}", entry.id, (), files, None) if files else None
+    all_needs |= files
+    name = f"HA entry {entry.id} of {job.title}"
+    return User(name, entry.id, (), len(files), None) if files else None
 
 
 def _exists(
@@ -158,8 +168,7 @@ def why_report(why: Why) -> Report:
             "unknown" if unsure else "ok",
             [exists, Line("Searched", scope), *gaps, caution],
         )
-    newest = why.users[0]
-    files = {file: length for user in why.users for file, length in user.files.items()}
+    newest, files = why.users[0], why.files
     lost = (
         "the whole checkpoint"
         if newest.state_size is None

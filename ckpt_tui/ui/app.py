@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from rich.text import Text
-from textual import on
+from textual import events, on
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.message import Message
@@ -13,6 +13,7 @@ from textual.widgets import Footer, TabbedContent, TabPane, Tabs
 
 from ckpt_tui.actions.access import Access
 from ckpt_tui.model import text
+from ckpt_tui.model.courtesy import key_pressed
 from ckpt_tui.model.crash import crash_report
 from ckpt_tui.monitor.monitor import Monitor, View
 from ckpt_tui.ui.activity import ActivityPane
@@ -120,6 +121,11 @@ class Dashboard(App[None]):
     @property
     def tab(self) -> JobTab:
         return self.tabs[int((self.tabbed.active or "tab-1").removeprefix("tab-")) - 1]
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            key_pressed()
+        await super().on_event(event)
 
     def on_published(self, message: Published) -> None:
         self._latest = message.view

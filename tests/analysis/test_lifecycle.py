@@ -21,8 +21,8 @@ def rules(*each, versioning=None, **more):
     return decode_bucket_rules({"Status": versioning}, {"Rules": enabled, **more})
 
 
-def found(bucket, size=2**20, lasting=(FILE,)):
-    return [*expiries(bucket, {FILE: FileInfo(size, at(2014, 1, 15, 10, 30))}, lasting)]
+def found(bucket, size=2**20, lasting=None):
+    return expiries(bucket, [(FILE, FileInfo(size, at(2014, 1, 15, 10, 30)))], lasting)
 
 
 THREE_DAYS = {"Expiration": {"Days": 3}}
@@ -61,7 +61,7 @@ def test_small_objects_are_not_archived_by_default():
 
 @pytest.mark.parametrize(
     ("days_left", "lasting", "severity"),
-    [(1, [FILE], "critical"), (20, [FILE], "warning"), (31, [FILE], "info"), (1, [], "info")],
+    [(1, ["sst"], "critical"), (20, ["sst"], "warning"), (31, ["sst"], "info"), (1, [], "info")],
 )
 def test_severity(days_left, lasting, severity):
     now = at(2014, 1, 19) - days_left * DAY

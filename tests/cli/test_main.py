@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ckpt_tui.cli.main import cli
+from ckpt_tui.cli.main import COMMANDS
 from tests.corpus import OVERFLOWED
 
 
@@ -16,7 +16,7 @@ def test_a_command_loads_only_the_clients_that_its_targets_need():
     assert not imported & {"textual", "boto3", "kubernetes", "kazoo", "requests"}
 
 
-@pytest.mark.parametrize("command", cli.commands)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_json_and_an_example(run, command):
     text = run(command, "--help").out
     assert "--json" in text

@@ -74,7 +74,7 @@ async def demo(*specs, also=(), **options):
         await ui.until(
             lambda: (
                 len(jobs := [view.job for view in ui.app.view.jobs]) == len(specs)
-                and all((job.rest or not job.store) and job.snapshots for job in jobs)
+                and all((job.rest or not job.store) and job.checked for job in jobs)
             )
         )
         await ui.press("g")  # to the worst job, however long the answers took

@@ -25,7 +25,7 @@ def stoppers(inventory: Inventory, roots: Sequence[Root]) -> Iterator[Refusal]:
             yield Refusal(
                 str(root.file), root.error, "Make it readable, or give it up with --retire."
             )
-        elif not root.protects_only:
+        elif inventory.outside and not root.protects_only:
             for file in (inventory.named[n] for n in root.files if n in inventory.outside):
                 job_dir = job_directory(file)
                 place = checkpoint_root(job_dir) if job_dir else file.parent
@@ -57,7 +57,7 @@ def blocked_directories(inventory: Inventory, roots: Sequence[Root]) -> dict[Loc
             f" {problems[0].path}, so the directories that it touches are left alone",
             "Run `ckpt-tui verify` on it. Then bring the files back, or give it up with --retire.",
         )
-        folders = {inventory.named[n].parent for n in root.files}
+        folders = {inventory.named.folders[n] for n in root.files}
         for place in {home_of(root), *(job_directory(folder) or folder for folder in folders)}:
             blocked.setdefault(place, refusal)
     return blocked

@@ -1,12 +1,13 @@
 """One full look at storage: the files that are there, and the roots that keep them alive."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ckpt_tui.analysis.applications import Signature
+from ckpt_tui.analysis.cleaning.named import NamedFiles
 from ckpt_tui.analysis.verdict import Problem
 from ckpt_tui.model.cleaning import Refusal
-from ckpt_tui.model.files import FileInfo, Hidden, Listing
+from ckpt_tui.model.files import Hidden, Listing
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.layout import METADATA, checkpoint_id
 from ckpt_tui.model.location import Location, PathMap
@@ -19,8 +20,7 @@ class Root:
 
     file: Location
     metadata: Location  # the same, unless `file` is a pointer file
-    # Indexes into Inventory.named: 1,500 incremental checkpoints name mostly the same files.
-    files: Sequence[int] = ()
+    files: Iterable[int] = ()  # by their numbers in Inventory.named
     directories: frozenset[Location] = frozenset()
     modified: float = 0  # of a pointer file: 0 if its job was started from that snapshot
     signature: Signature = frozenset()
@@ -47,19 +47,19 @@ class Inventory:
     jobs: Sequence[Job]
     paths: PathMap
     roots: Sequence[Root] = ()
-    named: Sequence[Location] = ()
+    named: NamedFiles = field(default_factory=NamedFiles)
     outside: frozenset[int] = frozenset()  # named files that lie in no scanned place
     problems: Mapping[int, Problem] = field(default_factory=dict)
     leaked_pointers: Mapping[Location, Location] = field(default_factory=dict)  # to its job's dir
     copies: frozenset[Location] = frozenset()  # folders that `fetch` made
     doubts: Sequence[Refusal] = ()
     hidden: Sequence[Hidden] = ()
+    imported: frozenset[Location] = frozenset()  # folders whose listing is not of today
 
-    def stored(self) -> Iterator[tuple[Location, FileInfo]]:
-        for folder, listing in self.listings.items():
-            for name, info in listing.files.items():
-                # Not `folder / name`, which would read a key such as ".." as another file's.
-                yield folder._replace(path=f"{folder.path.rstrip('/')}/{name}"), info
+    @property
+    def held(self) -> set[Location]:
+        """The metadata files of the checkpoints that an HA store still counts on."""
+        return {root.metadata for root in self.roots if root.entry and not root.entry.expired}
 
     def covers(self, location: Location) -> bool:
         return any(target.contains(location) for target in self.targets)

@@ -1,5 +1,6 @@
 """Whether a job has ended. Only the user or REST can say so, and signs of life overrule both."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -34,7 +35,9 @@ class Lives:
         self._last_write: dict[Location, float] = defaultdict(float)
         for folder, listing in inventory.listings.items():
             if listing.files and (job_dir := job_directory(folder)):
-                newest = max(info.modified for info in listing.files.values())
+                times = (info.modified for _, info in listing.files.items())
+                # An old listing cannot show that nothing has been written since.
+                newest = math.inf if folder in inventory.imported else max(times)
                 self._last_write[job_dir] = max(self._last_write[job_dir], newest)
         # Both are asked for each stored file.
         self.has_ended, self.jobs_at = cache(self._has_ended), cache(self._jobs_at)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, get_args
@@ -13,7 +13,7 @@ from ckpt_tui.analysis.cleaning.lives import Lives, home_of
 from ckpt_tui.analysis.cleaning.places import place_of
 from ckpt_tui.analysis.cleaning.retiring import retirement
 from ckpt_tui.model import text
-from ckpt_tui.model.cleaning import LEAST_MIN_AGE, CleanOptions, Deletion, Refusal
+from ckpt_tui.model.cleaning import LEAST_MIN_AGE, CleanOptions, Deletions, Refusal
 from ckpt_tui.model.files import FileInfo, Hidden
 from ckpt_tui.model.layout import DATA_FILE, METADATA, POINTER_FILE, SAVEPOINT_DIR
 from ckpt_tui.model.location import Location
@@ -25,7 +25,7 @@ PARTS: tuple[Part, ...] = get_args(Part)
 @dataclass(frozen=True)
 class CleanPlan:
     targets: Sequence[Location]
-    delete: Sequence[Deletion]
+    delete: Deletions
     retired: frozenset[Location]  # the metadata files among them, which go first
     refused: Sequence[Refusal]
     files: Mapping[Part, int]
@@ -34,11 +34,15 @@ class CleanPlan:
     roots: int
     undecided: Sequence[Location]  # job directories where --ended would free more
     idle_folders: frozenset[Location]  # in which nothing will be left
+    imported: frozenset[Location]  # folders whose figures rest on a listing of an earlier day
     newest: Sequence[Location]  # each job's newest checkpoint, to verify afterwards
 
 
 def plan_clean(
-    inventory: Inventory, options: CleanOptions, agreed: Collection[Location] | None = None
+    inventory: Inventory,
+    options: CleanOptions,
+    agreed: Collection[Location] | None = None,
+    check: Callable[[], None] = lambda: None,
 ) -> CleanPlan:
     """With `agreed`, nothing outside it is deleted, and no snapshot outside it is given up."""
     lives = Lives(inventory, options)
@@ -49,13 +53,15 @@ def plan_clean(
     if stopped:
         retired, roots = {}, list(inventory.roots)
     rules = _Rules(inventory, options, lives, roots, retired, blocked, bool(stopped))
-    files, sizes, delete = Counter[Part](), Counter[Part](), []
-    for file, info in inventory.stored():
-        part, reason = rules.judge(file, info)
-        files[part] += 1
-        sizes[part] += info.size
-        if reason and (agreed is None or file in agreed):
-            delete.append(Deletion(file, info.size, reason))
+    files, sizes, delete = Counter[Part](), Counter[Part](), Deletions()
+    for folder in sorted(inventory.listings):
+        for name, info in inventory.listings[folder].files.items():
+            check()
+            part, reason = rules.judge(file := folder.child(name), info)
+            files[part] += 1
+            sizes[part] += info.size
+            if reason and (agreed is None or file in agreed):
+                delete.add(folder, name, info.size, reason)
     refused = [
         *stopped,
         *blocked.values(),
@@ -68,7 +74,7 @@ def plan_clean(
     }
     return CleanPlan(
         targets=inventory.targets,
-        delete=sorted(delete, key=lambda each: (each.path not in retired, each.path)),
+        delete=delete,
         retired=frozenset(retired),
         refused=list(dict.fromkeys(refused)),
         files=files,
@@ -77,14 +83,15 @@ def plan_clean(
         roots=len(inventory.roots),
         undecided=sorted(rules.undecided),
         idle_folders=frozenset() if stopped else _emptied(inventory, delete),
+        imported=inventory.imported,
         newest=[
             file for home, file in newest.items() if inventory.covers(file) and home not in blocked
         ],
     )
 
 
-def _emptied(inventory: Inventory, delete: Sequence[Deletion]) -> frozenset[Location]:
-    going = Counter(each.path.parent for each in delete)
+def _emptied(inventory: Inventory, delete: Deletions) -> frozenset[Location]:
+    going = Counter(folder for folder in delete.folders)
     listings = inventory.listings.items()
     return frozenset(f for f, each in listings if not each.folders and going[f] == len(each.files))
 
@@ -95,7 +102,7 @@ class _Kept:
     def __init__(self, inventory: Inventory, roots: Iterable[Root]) -> None:
         roots = list(roots)
         self._files = {file for root in roots for file in (root.file, root.metadata)}
-        self._names = {inventory.named[n].name for n in set[int]().union(*(r.files for r in roots))}
+        self._names = inventory.named.names_of(number for root in roots for number in root.files)
         self._folders = {folder.name for root in roots for folder in root.directories}
 
     def __contains__(self, file: Location) -> bool:
@@ -119,12 +126,13 @@ class _Rules:
         self._retired, self._blocked, self._stopped = retired, blocked, stopped
         ended = {root for root in roots if not root.entry and lives.has_ended(home_of(root))}
         self._live = _Kept(inventory, (root for root in roots if root not in ended))
-        self._ended = _Kept(inventory, ended)
+        self._ended = _Kept(inventory, (root for root in roots if root in ended))
         self._given_up = _Kept(inventory, (r for r in inventory.roots if r.file in retired))
-        self._held = {r.metadata for r in roots if r.entry and not r.entry.expired}
+        self._held = inventory.held
         job_dirs = {home_of(root) for root in inventory.roots if root.is_checkpoint}
         job_dirs |= {Location.parse(said) for said in options.ended if "/" in said}
         self._place_of = cache(lambda folder: place_of(folder, job_dirs))
+        self._now = cache(inventory.now)
         self._horizon = cache(self._horizon_of)
         # What an interrupted run left of a savepoint, once its metadata had gone.
         asked = {p.parent if p.name == METADATA else p for p in options.retire}
@@ -181,7 +189,7 @@ class _Rules:
                 return "doubtful", None
             timeouts = (job.rest.timeout or 0 for job in self._lives.jobs_at(home) if job.rest)
             min_age = max(min_age, 2 * max(timeouts, default=0))
-        if self._inventory.now(file) - info.modified < min_age:
+        if self._now(file.parent) - info.modified < min_age:
             return "young", None
         if before is not None and info.modified >= before:
             if not any(job.store or job.rest for job in self._lives.jobs_at(home)):

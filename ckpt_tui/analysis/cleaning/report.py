@@ -1,12 +1,10 @@
 """A plan to clean, in words."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from ckpt_tui.analysis.backlog import strategy_lines
 from ckpt_tui.analysis.cleaning.plan import PARTS, CleanPlan
 from ckpt_tui.model import text
-from ckpt_tui.model.cleaning import Deletion
 from ckpt_tui.model.layout import checkpoint_id
 from ckpt_tui.model.report import Line, Report, section
 
@@ -19,12 +17,12 @@ PART_NAMES = {
     "doubtful": "unnamed, but in doubt",
     "foreign": "not ours",
 }
+_IMPORTED = "Data folders are as the listing had them. Applying asks for each file again first."
 UNSEEN = "References from outside the scanned area cannot be seen. Add such places with --also."
 
 
-def amount(deletions: Iterable[Deletion]) -> str:
-    sizes = [each.size for each in deletions]
-    return f"{text.plural(len(sizes), 'file')}, {text.size(sum(sizes))}"
+def amount(files: int, size: int) -> str:
+    return f"{text.plural(files, 'file')}, {text.size(size)}"
 
 
 def hidden_bytes(plan: CleanPlan) -> dict[str, int | None]:
@@ -39,23 +37,24 @@ def hidden_bytes(plan: CleanPlan) -> dict[str, int | None]:
 
 def question(plan: CleanPlan) -> str:
     snapshots = f", giving up {text.plural(len(plan.retired), 'snapshot')}," * bool(plan.retired)
-    return f"Delete {amount(plan.delete)}{snapshots} in {' and '.join(map(str, plan.targets))}."
+    what = amount(len(plan.delete), sum(plan.delete.sizes))
+    return f"Delete {what}{snapshots} in {' and '.join(map(str, plan.targets))}."
 
 
 def clean_report(plan: CleanPlan) -> Report:
     refused = list(map(str, plan.refused))
-    reasons = Counter(each.reason for each in plan.delete)
-    exclusive = [each.path for each in plan.delete if checkpoint_id(each.path.parent) is not None]
+    reasons = Counter(plan.delete.reasons)
+    by_folder = Counter(folder for folder in plan.delete.folders)
+    exclusive = [count for folder, count in by_folder.items() if checkpoint_id(folder) is not None]
     undecided = (f"{home}: more would go with --ended" for home in plan.undecided)
     lines = [
         *section("Refused", refused, "unknown", 5),
+        *section("Listing", [_IMPORTED] * bool(plan.imported)),
         *_stored_lines(plan),
         *section("Reasons", (f"{count:,}: {reason}" for reason, count in reasons.most_common())),
         *section("Given up", (str(file.parent) for file in sorted(plan.retired)), "warning", 5),
         *_versioning_lines(plan),
-        *strategy_lines(
-            len({f.parent for f in exclusive}), len(exclusive), len(plan.delete) - len(exclusive)
-        ),
+        *strategy_lines(len(exclusive), sum(exclusive), len(plan.delete) - sum(exclusive)),
         *section("May be running", undecided, limit=3),
         Line("Roots", f"{plan.roots:,} were read. {UNSEEN}"),
     ]

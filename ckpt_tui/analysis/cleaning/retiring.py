@@ -1,6 +1,6 @@
 """Whole snapshots that are given up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 
 from ckpt_tui.analysis.applications import Signature, same_application
@@ -34,7 +34,7 @@ def retirement(inventory: Inventory, options: CleanOptions, lives: Lives) -> Ret
     expired = {r.metadata for r in inventory.roots if r.entry and r.entry.expired and r.modified}
     spared = set(_newest_of_each_application(inventory)) if options.retire_ended else set()
     for root in (root for root in snapshots if root.is_checkpoint and not root.error):
-        if root.file.parent in inventory.copies or not inventory.outside.isdisjoint(root.files):
+        if root.file.parent in inventory.copies or _names_any(root, inventory.outside):
             continue
         if root.file in expired and judge.live_store_at(home_of(root)):
             reason = "its packed entry has expired"
@@ -58,9 +58,12 @@ def _was_retired(inventory: Inventory, asked: Location) -> bool:
 
 
 def _is_sound(inventory: Inventory, root: Root) -> bool:
-    return not root.error and not any(
-        n in inventory.problems or n in inventory.outside for n in root.files
-    )
+    unsure = _names_any(root, inventory.problems.keys()) or _names_any(root, inventory.outside)
+    return not root.error and not unsure
+
+
+def _names_any(root: Root, numbers: Set[int]) -> bool:
+    return bool(numbers) and not numbers.isdisjoint(root.files)
 
 
 def _newest_of_each_application(inventory: Inventory) -> Iterator[Root]:
@@ -88,9 +91,7 @@ def _newest_of_each_application(inventory: Inventory) -> Iterator[Root]:
 class _Judge:
     def __init__(self, inventory: Inventory, options: CleanOptions, lives: Lives) -> None:
         self._inventory, self._options, self._lives = inventory, options, lives
-        self._held = {
-            root.metadata for root in inventory.roots if root.entry and not root.entry.expired
-        }
+        self._held = inventory.held
         self._starting = {place for job in inventory.jobs for place in self._starts_from(job)}
 
     def _starts_from(self, job: Job) -> Iterator[Location]:

@@ -1,11 +1,12 @@
 """Findings from the dry-run of a job's newest checkpoint."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ckpt_tui.analysis.predictions import union_findings
 from ckpt_tui.analysis.verdict import Verification
 from ckpt_tui.model import text
+from ckpt_tui.model.files import FileLengths
 from ckpt_tui.model.finding import Finding
 from ckpt_tui.model.job import Job, Snapshot
 from ckpt_tui.model.layout import SAVEPOINT_DIR, checkpoint_id, job_directory
@@ -37,16 +38,16 @@ def verdict_findings(job: Job, checked: Verification | None) -> Iterator[Finding
         )
 
 
-def dependence_findings(snapshot: Snapshot, files: Iterable[Location]) -> Iterator[Finding]:
+def dependence_findings(snapshot: Snapshot, needs: FileLengths) -> Iterator[Finding]:
     """Normal after a restore with CLAIM, and the commonest way to lose state by tidying up."""
     if checkpoint_id(snapshot.folder) is None:
         return
     own, others = snapshot.folder.parent, Counter[Location]()
-    for folder, count in Counter(file.parent for file in files).items():
+    for folder, names in needs.folders.items():
         home = folder if SAVEPOINT_DIR.fullmatch(folder.name) else job_directory(folder)
         # A changelog, or an entropy prefix, has a folder of the job's own id elsewhere.
         if home and not own.contains(home) and own.name not in folder.path.split("/"):
-            others[home] += count
+            others[home] += len(names)
     for home, count in others.most_common(3):
         yield Finding(
             "info",

@@ -54,7 +54,10 @@ def bars(timeline: Timeline, grouping: Grouping, rows: int) -> list[Bar]:
     if grouping == "subtasks" or len(ordered) <= rows:
         return [Bar(_name(timing), timing) for timing in ordered]
     edges = [len(ordered) * n // rows for n in range(rows + 1)]
-    return [Bar(f"rank {a + 1:,}-{b:,}", ordered[a]) for a, b in pairwise(edges)]
+    return [
+        Bar(f"rank {a + 1:,}-{b:,}" if b > a + 1 else _name(ordered[a]), ordered[a])
+        for a, b in pairwise(edges)
+    ]
 
 
 def paint(timing: Timing, window: Window, width: int) -> str:

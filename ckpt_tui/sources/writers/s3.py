@@ -11,9 +11,11 @@ from botocore.exceptions import ClientError
 
 from ckpt_tui.model.errors import Missing, SourceError
 from ckpt_tui.model.location import Location
-from ckpt_tui.model.threads import parallel
+from ckpt_tui.model.threads import batches, parallel
 from ckpt_tui.sources.s3 import S3Storage, key_of
 from ckpt_tui.sources.s3_client import s3_errors
+from ckpt_tui.sources.s3_lister import iter_pages
+from ckpt_tui.sources.storage import ChunkStream
 from ckpt_tui.sources.writers.storage import confine
 
 PART_BYTES = 16 * 2**20
@@ -22,20 +24,6 @@ SINGLE_COPY_BYTES = 256 * 2**20
 BATCH_KEYS = 1000
 BACKOFF_SECONDS = (0.5, 1, 2, 4, 8)
 _BUSY = ("SlowDown", "InternalError", "ServiceUnavailable", "503", "429")
-
-
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterable[bytes]) -> None:
-        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        count = min(len(buffer), len(self._rest))
-        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
-        return count
 
 
 def _code(error: ClientError) -> str:
@@ -57,7 +45,7 @@ class S3Writer:
 
     def put(self, file: Location, chunks: Iterable[bytes], size_hint: int = 0) -> None:
         confine(self._root, file)
-        stream = io.BufferedReader(_Chunks(chunks))
+        stream = io.BufferedReader(ChunkStream(chunks))
         with s3_errors(file):
             self._client.upload_fileobj(
                 stream, file.authority, key_of(file), Config=_transfer(size_hint)
@@ -88,9 +76,8 @@ class S3Writer:
         for file in files:
             confine(self._root, file)
         by_key, failures = {key_of(file): file for file in files}, dict[str, str]()
-        keys = list(by_key)
-        for at in range(0, len(keys), BATCH_KEYS):
-            failures |= self._delete_patiently(keys[at : at + BATCH_KEYS])
+        for keys in batches(by_key, BATCH_KEYS):
+            failures |= self._delete_patiently(keys)
         return {by_key[key]: code for key, code in failures.items()}
 
     def _delete_patiently(self, keys: list[str]) -> dict[str, str]:
@@ -139,12 +126,8 @@ class S3Writer:
         confine(self._root, folder)
         stem = key_of(folder)
         with suppress(SourceError), s3_errors(folder):
-            inside = self._client.list_objects_v2(
-                Bucket=folder.authority, Prefix=f"{stem}/", MaxKeys=2
-            )
-            if [(item["Key"], item["Size"]) for item in inside.get("Contents", ())] == [
-                (f"{stem}/", 0)
-            ]:
+            inside = next(iter_pages(self._client, folder, f"{stem}/", MaxKeys=2))
+            if not inside.prefixes and [each[:2] for each in inside.objects] == [(f"{stem}/", 0)]:
                 self._delete_one(f"{stem}/")
 
     def free_bytes(self) -> int | None:

@@ -1,6 +1,6 @@
 """Changes a ZooKeeper store in bounded `multi`s: first what gains entries, then what loses them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kazoo.exceptions import NoAuthError, RolledBackError, RuntimeInconsistency
@@ -9,15 +9,12 @@ from ckpt_tui.formats.ha import entry_name
 from ckpt_tui.formats.pack import PACK_KEYS
 from ckpt_tui.model.errors import Conflict
 from ckpt_tui.model.store import Change, Entry, Store
+from ckpt_tui.model.threads import batches
 from ckpt_tui.sources.zk_client import REPLY_SECONDS, ZkClient
 from ckpt_tui.sources.zookeeper import pack_path
 
 # A request over jute.maxbuffer drops the connection. That is some 3,000 entries' deletes.
 BATCH = 200
-
-
-def _batches(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
-    return (entries[at : at + BATCH] for at in range(0, len(entries), BATCH))
 
 
 class ZooKeeperWriter:
@@ -27,11 +24,11 @@ class ZooKeeperWriter:
     def apply(self, store: Store, change: Change) -> None:
         write = _Write(self._client, store, change.must_remain)
         # Newest first and oldest first, so that the native entries never have a gap.
-        for batch in _batches(sorted(change.add, key=lambda entry: -entry.id)):
+        for batch in batches(sorted(change.add, key=lambda entry: -entry.id), BATCH):
             write.create(batch)
         if change.pack is not None:
             write.pack(change.pack)
-        for batch in _batches(change.remove):
+        for batch in batches(change.remove, BATCH):
             write.delete(batch)
 
 

@@ -9,7 +9,7 @@ from ckpt_tui.formats.manifest import MANIFEST
 from ckpt_tui.formats.metadata import HEADER_BYTES
 from ckpt_tui.model.cleaning import CleanOptions, Refusal
 from ckpt_tui.model.errors import CkptError, Missing, Refused, SourceError
-from ckpt_tui.model.files import Listing
+from ckpt_tui.model.files import FileLengths, Hidden, Listing
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.layout import (
     CHECKPOINT_DIR,
@@ -27,6 +27,7 @@ from ckpt_tui.survey.files import FileCheck
 from ckpt_tui.survey.misplaced import savepoint_places
 from ckpt_tui.survey.probes import is_metadata, reread_store, stat_if_file
 from ckpt_tui.survey.scan.entries import read_entries, sort_pointer_files
+from ckpt_tui.survey.scan.imported import confirmed, import_listings
 from ckpt_tui.survey.scan.roots import RootReader
 from ckpt_tui.survey.scan.walk import neighbours, walk
 from ckpt_tui.survey.survey import Survey
@@ -35,7 +36,10 @@ from ckpt_tui.survey.targets import PathTarget
 MAX_ODD_FILES = 50_000  # each takes a request, to see whether it is a renamed metadata file
 
 
-def take_inventory(survey: Survey, options: CleanOptions, progress: Progress) -> Inventory:
+def take_inventory(
+    survey: Survey, options: CleanOptions, progress: Progress, doomed: FileLengths | None = None
+) -> Inventory:
+    """`doomed` are about to be deleted, so nothing may then rest on an imported listing."""
     world = survey.world
     paths = [target for target in survey.targets if isinstance(target, PathTarget)]
     folders = [target for target in paths if not stat_if_file(world, target.location)]
@@ -48,7 +52,9 @@ def take_inventory(survey: Survey, options: CleanOptions, progress: Progress) ->
             "Files are deleted only inside a folder that is named as a target",
             f"Run: {world.command('clean', *survey.targets, *(places[:5] or ['FOLDER']))}",
         )
-    return _Scan(survey, [target.location for target in folders], jobs, options, progress).run()
+    return _Scan(survey, [target.location for target in folders], jobs, options, progress).run(
+        doomed
+    )
 
 
 class _Scan:
@@ -65,6 +71,7 @@ class _Scan:
         self._reader = RootReader(self._world, progress)
         self._areas: set[Location] = set(targets)
         self._listings: dict[Location, Listing] = {}
+        self._imported: dict[Location, Listing] = {}
         self._doubts = [
             Refusal(source.name, source.error.rstrip("."), "Resolve that, or leave out the target.")
             for job in jobs
@@ -72,28 +79,23 @@ class _Scan:
             if source.error and (source.required or source.is_ha_store)
         ]
 
-    def run(self) -> Inventory:
+    def run(self, doomed: FileLengths | None) -> Inventory:
         clocks = {target: self._storage.now(target) for target in self._targets}
         own: dict[Location, Listing] = {}
         leaked: dict[Location, Location] = {}
         problems: dict[int, Problem] = {}
         with self._doubting(self._targets[0]):
-            self._progress.begin("Listing files")
-            own = walk(
-                self._storage,
-                self._targets,
-                lambda at, name: name not in at.linked_folders,
-                self._progress,
-            )
+            own = self._list_targets(doomed)
             self._list_surroundings(own)
             self._progress.begin("Reading roots")
             self._read_snapshots()
             self._read_stores()
             pointers = [file for file in self._odd_files() if POINTER_FILE.fullmatch(file.name)]
             leaked = sort_pointer_files(self._world, self._reader, self._jobs, pointers)
-            problems = self._problems()
+            problems = self._problems(trust_imported=doomed is None)
         self._progress.begin("Looking for old versions and unfinished uploads")
-        numbers = self._reader.numbers
+        named = self._reader.named
+        away = {folder for folder in set(named.folders) if not self._in_area(folder)}
         return Inventory(
             targets=self._targets,
             listings=own,
@@ -101,14 +103,45 @@ class _Scan:
             jobs=self._jobs,
             paths=self._world.paths,
             roots=list(self._reader.roots.values()),
-            named=list(numbers),
-            outside=frozenset(n for file, n in numbers.items() if not self._in_area(file)),
+            named=named,
+            outside=frozenset(
+                n for n, f in enumerate(named.folders) if f in away and not self._in_area(named[n])
+            ),
             problems=problems,
             leaked_pointers=leaked,
             copies=frozenset(f for f, each in self._listings.items() if MANIFEST in each.files),
             doubts=list(dict.fromkeys(self._doubts)),
-            hidden=[self._storage.hidden(target, self._progress.check) for target in self._targets],
+            hidden=list(map(self._hidden, self._targets)),
+            imported=frozenset(self._imported),
         )
+
+    def _list_targets(self, doomed: FileLengths | None) -> dict[Location, Listing]:
+        unlisted = DATA_DIRS if self._options.listings else ()
+        self._progress.begin("Listing files")
+        own = walk(
+            self._storage,
+            self._targets,
+            lambda at, name: name not in at.linked_folders and name not in unlisted,
+            self._progress,
+        )
+        if self._options.listings:
+            folders = {
+                f / n for f, at in own.items() for n in at.folders if n not in at.linked_folders
+            } - own.keys()
+            self._imported = import_listings(
+                self._world, self._options.listings, self._targets, folders, self._progress
+            )
+            own |= (
+                confirmed(self._world, self._imported, doomed, self._progress)
+                if doomed
+                else self._imported
+            )
+        return own
+
+    def _hidden(self, target: Location) -> Hidden:
+        if self._options.listings:  # counting old versions would list the whole bucket after all
+            return Hidden(None, None, None)
+        return self._storage.hidden(target, self._progress.check)
 
     @contextmanager
     def _doubting(self, place: object) -> Iterator[None]:
@@ -203,25 +236,29 @@ class _Scan:
                         self._world, self._reader, job, self._progress
                     )
 
-    def _problems(self) -> dict[int, Problem]:
+    def _problems(self, trust_imported: bool) -> dict[int, Problem]:
         """Files that were written since the listing are looked for again."""
-        reader = self._reader
-
-        def was_listed(file: Location, length: int) -> bool:
-            listing = self._listings.get(file.parent)
-            return bool(
-                listing and file.name in listing.files and listing.files[file.name].size >= length
-            )
-
+        reader, named = self._reader, self._reader.named
+        listed = bytearray(len(named))
+        for folder, listing in self._listings.items():
+            for name, info in (
+                listing.files.items() if trust_imported or folder not in self._imported else ()
+            ):
+                if (number := named.find(folder, name)) is not None:
+                    listed[number] = info.size >= named.length(number)
         unseen = {
-            f: n for f, n in reader.lengths.items() if not was_listed(f, n) and self._in_area(f)
+            named[n]: n for n, seen in enumerate(listed) if not seen and self._in_area(named[n])
         }
-        found = FileCheck(self._world, self._progress).problems(unseen, self._targets[0])
-        problems = {reader.numbers[p.path]: p for p in found if p.kind != "archived"}
+        unlistable = {
+            f.parent for f in unseen if self._options.listings and DATA_DIRS & {*f.path.split("/")}
+        }
+        check = FileCheck(self._world, self._progress, unlistable)
+        found = check.problems({f: named.length(n) for f, n in unseen.items()}, self._targets[0])
+        problems = {unseen[p.path]: p for p in found if p.kind != "archived"}
         suspects = [
             r
             for r in reader.roots.values()
-            if not r.protects_only and any(n in problems for n in r.files)
+            if problems and not r.protects_only and any(n in problems for n in r.files)
         ]
         if suspects:
             self._progress.sleep(verify.SUBSUME_SECONDS)

@@ -2,13 +2,15 @@
 
 import math
 import threading
-from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import starmap
 
 from ckpt_tui.analysis.applications import signature_of
 from ckpt_tui.analysis.cleaning.inventory import Root
-from ckpt_tui.analysis.references import Needs, needed_files
+from ckpt_tui.analysis.cleaning.named import Lineage, NamedFiles
+from ckpt_tui.analysis.references import Need, iter_needs, iter_pointer_needs
 from ckpt_tui.formats.cursor import CutOff
 from ckpt_tui.formats.pointer import decode_pointer
 from ckpt_tui.model.errors import CkptError, Missing, SourceError
@@ -28,8 +30,8 @@ IN_PROGRESS = "._metadata.inprogress."
 class RootReader:
     def __init__(self, world: World, progress: Progress) -> None:
         self.roots: dict[Location, Root] = {}
-        self.numbers: dict[Location, int] = {}
-        self.lengths: Needs = {}
+        self.named = NamedFiles()
+        self._lineages = defaultdict[Location, Lineage](Lineage)
         self._world, self._progress, self._lock = world, progress, threading.Lock()
 
     def read_snapshot(self, file: Location) -> bool:
@@ -51,7 +53,9 @@ class RootReader:
         self.roots[file] = Root(
             file,
             file,
-            self._numbered(needed_files(metadata, file.parent, world.paths)),
+            self._numbered(
+                file, iter_needs(metadata, file.parent, world.paths, self._progress.check)
+            ),
             frozenset(world.paths.resolve(each.path) for each in metadata.iter_directories()),
             modified,
             signature_of(metadata),
@@ -65,8 +69,8 @@ class RootReader:
             self._progress.advance()
             resolve = self._world.paths.resolve
             pointer = decode_pointer(load(self._world.storage, file), self._progress.check)
-            files = self._numbered({resolve(path): n for path, n in pointer.files.items()})
             metadata = resolve(pointer.head.metadata_path)
+            files = self._numbered(metadata, iter_pointer_needs(pointer, self._world.paths))
             # Its own folder is among its directories, but is not kept whole.
             folders = frozenset(map(resolve, pointer.directories)) - {metadata.parent}
             self.roots[file] = Root(
@@ -108,8 +112,6 @@ class RootReader:
         for root in roots:
             self.roots[root.file] = replace(root, protects_only=True)
 
-    def _numbered(self, needs: Needs) -> "array[int]":
+    def _numbered(self, metadata: Location, needs: Iterable[Need]) -> Iterable[int]:
         with self._lock:
-            for file, length in needs.items():
-                self.lengths[file] = max(length, self.lengths.get(file, 0))
-            return array("I", [self.numbers.setdefault(file, len(self.numbers)) for file in needs])
+            return self._lineages[metadata.parent.parent].add(starmap(self.named.add, needs))

@@ -47,16 +47,20 @@ class _Scan:
         options = self.options
         words = [f"--min-age={options.min_age:.0f}s", *(f"--ended={job}" for job in options.ended)]
         words += [f"--also={place}" for place in options.also]
+        words += [f"--listing={place}" for place in options.listings]
         return self.survey.world.command("clean", *self.survey.targets, *words, "--apply")
 
 
-def _settings(folder: str, min_age: str, ended: str, also: str) -> tuple[Location, CleanOptions]:
+def _settings(
+    folder: str, min_age: str, ended: str, also: str, listing: str
+) -> tuple[Location, CleanOptions]:
     if not folder:
         raise ValueError("Name a folder to scan.")
     return Location.typed(folder), CleanOptions(
         min_age=parse_duration(min_age, bare_unit=""),
         ended=tuple(map(cleaning.ended_job, ended.split())),
         also=tuple(map(Location.typed, also.split())),
+        listings=(Location.typed(listing),) if listing else (),
     )
 
 
@@ -145,6 +149,7 @@ class BacklogTab(JobTab):
             "Keep whatever is younger than": "24h",
             "Jobs that have ended: ids or directories": "",
             "Other folders whose snapshots may name these files": "",
+            "An S3 Inventory manifest or an HDFS listing, if it is too large to list": "",
         }
         self.app.push_screen(Form("Scan", fields, _settings), start)
 

@@ -1,0 +1,123 @@
+"""The real program in a pseudo-terminal: from its start, or from a key, to the bytes it draws."""
+
+import shutil
+import statistics
+import sys
+import time
+
+from benchmarks.measure import CKPT_TUI, Row, Terminal, Usage, medians, ratio, tenfold
+
+_EMPTY = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self):
+        yield Static("Overview")
+Empty().run()
+"""
+# Notes the longest gap between two ticks of a 5 ms timer on the UI thread.
+_TICKING = """
+import asyncio, sys, time
+from ckpt_tui.cli.main import main
+from ckpt_tui.ui.app import Dashboard
+log = open(sys.argv.pop(1), "w", buffering=1)
+async def tick():
+    while True:
+        began = time.perf_counter()
+        await asyncio.sleep(0.005)
+        if (gap := time.perf_counter() - began - 0.005) > 0.01:
+            print(began, gap, file=log)
+Dashboard.on_load = lambda app: setattr(app, "ticker", asyncio.create_task(tick()))
+main()
+"""
+KEY_GAP = 0.15
+SETTLE = 0.5  # the repaint of the keys that started the work is no stall of the work's
+
+
+def _first_frame(*command):
+    began = time.perf_counter()
+    with Terminal(*command) as ui:
+        ui.read(60, until="Overview")
+        return Usage(time.perf_counter() - began, 0, ui.memory)
+
+
+def first_frame(lab):
+    def ours(operators):
+        return _first_frame(*CKPT_TUI, lab.big_metadata("incremental", operators, 200, 500))
+
+    usual, empty = medians(
+        lambda: ours(10), lambda: _first_frame(sys.executable, "-c", _EMPTY), times=11
+    )
+    yield ratio("First frame", "seconds", usual, empty, 1.5, "an empty Textual app:")
+    if lab.tenfold:
+        lab.big_metadata("incremental", 100, 200, 500)
+        yield from tenfold("First frame", *medians(lambda: ours(100)), usual)
+
+
+class _Typist:
+    """Opens and closes the help, since both repaint much of the screen with a text of their own."""
+
+    def __init__(self, ui):
+        self._ui = ui
+
+    def latencies(self, done):
+        found, drawn = [], bytearray()
+        while not done(drawn, found):
+            for key, answer in (("2", "No HA store is known"), ("1", "Directory")):
+                began = time.perf_counter()
+                self._ui.press(key)
+                drawn += self._ui.read(60, until=answer)
+                found.append(time.perf_counter() - began)
+                drawn += self._ui.read(KEY_GAP)
+        return found
+
+
+def _p95(values):
+    return statistics.quantiles(values, n=20, method="inclusive")[-1]
+
+
+def _during(lab, work, target, keys, ending):
+    log = lab.folder / "stalls"
+    with Terminal(sys.executable, "-c", _TICKING, log, target, "--no-follow") as ui:
+        ui.read(120, until="Directory")
+        typist = _Typist(ui)
+        idle = _p95(typist.latencies(lambda _, found: len(found) >= 64)[4:])
+        for key in keys:
+            ui.press(key)
+            ui.read(SETTLE)
+        began = time.perf_counter()
+        ui.press("1")
+        ui.read(KEY_GAP)
+        busy = typist.latencies(lambda drawn, _: ending.encode() in drawn)
+        ended = time.perf_counter()
+    stalls = (map(float, line.split()) for line in log.read_text().splitlines())
+    stall = 1000 * max((gap for at, gap in stalls if began <= at <= ended), default=0)
+    assert len(busy) >= 10, f"{work} was over after {len(busy)} keys"
+    ours = f"{1000 * _p95(busy):.0f} ms over {len(busy)} keys"
+    yield Row(
+        f"Key to repaint, {work}: 95th percentile",
+        ours,
+        f"idle: {1000 * idle:.0f} ms",
+        _p95(busy) / idle,
+        3,
+    )
+    yield Row(
+        f"Key to repaint, {work}: longest stall", f"{stall:.0f} ms", "", stall, 100, "{:.0f} ms"
+    )
+
+
+def keys(lab):
+    for scale in (1, 10) if lab.tenfold else (1,):
+        handles, objects, files = 10**6 * scale, 200_000 * scale, 5000 * scale
+        big = lab.big_metadata("incremental", 10 * scale, 200, 500).parent.parent
+        search = ("3", "/", "no such file\r")
+        yield from _during(lab, f"searching {handles:,} handles", big, search, "0 found")
+        job = lab.checkpoint_on_s3(objects, objects // 2)
+        yield from _during(
+            lab, f"scanning {objects:,} objects", job, ("5", "s", "\r"), "Nothing to delete"
+        )
+        job, dest = lab.checkpoint_on_s3(files, files, 2**15), lab.folder / "copy"
+        yield from _during(
+            lab, f"fetching {files:,} files", job, ("6", "f", f"{dest}\r"), "Fetched"
+        )
+        shutil.rmtree(dest)

@@ -1,0 +1,30 @@
+"""`inspect --json` against Flink's own loader, each as a whole process."""
+
+import json
+
+from benchmarks.measure import CKPT_TUI, medians, ratio, run, tenfold
+
+
+def _against_flink(lab, work, shape, operators, limit):
+    def inspect(count):
+        usage = run(*CKPT_TUI, "inspect", "--json", lab.big_metadata(shape[0], count, *shape[1:]))
+        assert len(json.loads(usage.out)["operators"]) == count
+        return usage
+
+    file = lab.big_metadata(shape[0], operators, *shape[1:])
+    ours, flinks = medians(
+        lambda: inspect(operators), lambda: run(*lab.java("Oracle", "--bench", 1, file))
+    )
+    yield from (
+        ratio(work, field, ours, flinks, limit, "Flink:") for field in ("seconds", "memory")
+    )
+    if lab.tenfold:
+        yield from tenfold(work, inspect(10 * operators), ours)
+
+
+def handles(lab):
+    return _against_flink(lab, "`inspect`, 1,000,000 handles", ("incremental", 200, 500), 10, 0.33)
+
+
+def inline(lab):
+    return _against_flink(lab, "`inspect`, 500 MB inline", ("inline", 200, 462800), 5, 0.25)

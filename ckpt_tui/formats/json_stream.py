@@ -1,0 +1,23 @@
+"""JSON that is too long to hold."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from ckpt_tui.model.threads import batches
+
+
+def iter_json(document: Mapping[str, object]) -> Iterator[str]:
+    """A value that is an iterator becomes a list, with one item on each line."""
+    yield "{"
+    for number, (key, value) in enumerate(document.items()):
+        yield f"{',' * bool(number)}\n  {json.dumps(key)}: "
+        if isinstance(value, Iterator):
+            separator = ""
+            yield "["
+            for batch in batches(value, 1000):
+                yield separator + ",".join(f"\n    {json.dumps(item)}" for item in batch)
+                separator = ","
+            yield "\n  ]" if separator else "]"
+        else:
+            yield json.dumps(value, indent=2).replace("\n", "\n  ")
+    yield "\n}\n"

@@ -1,0 +1,48 @@
+"""A page of ListObjectsV2. botocore's general parser would be most of the cost of a scan."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import unquote_plus
+from xml.etree import ElementTree
+
+from ckpt_tui.formats.lifecycle import ARCHIVE_CLASSES
+
+
+@dataclass(frozen=True)
+class Page:
+    objects: list[tuple[str, int, float, bool]]  # key, size, time, and whether it is archived
+    prefixes: list[str]
+    truncated: bool
+    token: str | None
+
+
+def decode_page(body: bytes) -> Page | None:
+    """None unless it is a whole page."""
+    try:
+        root = ElementTree.fromstring(body)
+        space, brace, name = root.tag.rpartition("}")
+        space += brace
+        truncated = root.findtext(space + "IsTruncated")
+        if name != "ListBucketResult" or truncated not in ("true", "false"):
+            return None
+        decode = unquote_plus if root.findtext(space + "EncodingType") == "url" else str
+        key, size, time, class_ = (
+            space + tag for tag in ("Key", "Size", "LastModified", "StorageClass")
+        )
+        objects = [
+            (
+                decode(item.findtext(key, "")),
+                int(item.findtext(size, "")),
+                datetime.fromisoformat(item.findtext(time, "")).timestamp(),
+                item.findtext(class_)
+                in ARCHIVE_CLASSES,  # whether it was restored, only HEAD shows
+            )
+            for item in root.findall(space + "Contents")
+        ]
+        folders = root.findall(space + "CommonPrefixes")
+        prefixes = [decode(item.findtext(space + "Prefix", "")) for item in folders]
+    except (ElementTree.ParseError, ValueError, LookupError):
+        return None
+    return Page(
+        objects, prefixes, truncated == "true", root.findtext(space + "NextContinuationToken")
+    )
