@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import os
+import signal
 import sys
 import tempfile
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ from importlib import import_module
 
 import ckpt_tui
 from benchmarks.lab import Lab
+from tests.lab.process import free_port
 
 # Each is a generator of rows, of the same name, in that module.
 BENCHMARKS = {
@@ -36,6 +38,7 @@ def main():
         parser.error(f"there is no benchmark {unknown.pop()}")
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ckpt-tui-bench-"))
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers are stopped
         isolate(folder)
         compileall.compile_dir(ckpt_tui.__path__[0], quiet=1)  # as an installed copy is
         lab = Lab(folder, stack, options.minutes or (3 if options.quick else 60), not options.quick)
@@ -54,6 +57,7 @@ def isolate(folder):
             ("AWS_", "KUBE", "CKPT_", "XDG_", "RCLONE_")
         ):
             del os.environ[name]
+    os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{free_port()}"  # until MinIO starts
     os.environ.update(HOME=folder, AWS_EC2_METADATA_DISABLED="true", MINIO_UPDATE="off")
 
 

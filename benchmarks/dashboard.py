@@ -12,14 +12,14 @@ from textual.app import App
 from textual.widgets import Static
 class Empty(App):
     def compose(self):
-        yield Static("Overview")
+        yield Static("Starting")
 Empty().run()
 """
 # Notes the longest gap between two ticks of a 5 ms timer on the UI thread.
 _TICKING = """
 import asyncio, sys, time
 from ckpt_tui.cli.main import main
-from ckpt_tui.ui.app import Dashboard
+from ckpt_tui.ui.app import CkptApp
 log = open(sys.argv.pop(1), "w", buffering=1)
 async def tick():
     while True:
@@ -27,17 +27,17 @@ async def tick():
         await asyncio.sleep(0.005)
         if (gap := time.perf_counter() - began - 0.005) > 0.01:
             print(began, gap, file=log)
-Dashboard.on_load = lambda app: setattr(app, "ticker", asyncio.create_task(tick()))
+CkptApp.on_load = lambda app: setattr(app, "ticker", asyncio.create_task(tick()))
 main()
 """
 KEY_GAP = 0.15
-SETTLE = 0.5  # the repaint of the keys that started the work is no stall of the work's
+SETTLE = 0.5
 
 
-def _first_frame(*command):
+def _first_frame(*command, until="Starting"):
     began = time.perf_counter()
     with Terminal(*command) as ui:
-        ui.read(60, until="Overview")
+        ui.read(60, until=until)
         return Usage(time.perf_counter() - began, 0, ui.memory)
 
 
@@ -45,22 +45,30 @@ def first_frame(lab):
     def ours(operators):
         return _first_frame(*CKPT_TUI, lab.big_metadata("incremental", operators, 200, 500))
 
-    usual, empty = medians(
-        lambda: ours(10), lambda: _first_frame(sys.executable, "-c", _EMPTY), times=11
+    job = lab.big_metadata("incremental", 10, 200, 500)
+    usual, empty, listed = medians(
+        lambda: ours(10),
+        lambda: _first_frame(sys.executable, "-c", _EMPTY),
+        lambda: _first_frame(*CKPT_TUI, job, until="Directory"),
+        times=9,
     )
     yield ratio("First frame", "seconds", usual, empty, 1.5, "an empty Textual app:")
+    yield ratio(
+        "First job listed, with every tab ready", "seconds", listed, empty, None, "the same:"
+    )
     if lab.tenfold:
         lab.big_metadata("incremental", 100, 200, 500)
         yield from tenfold("First frame", *medians(lambda: ours(100)), usual)
 
 
 class _Typist:
-    """Opens and closes the help, since both repaint much of the screen with a text of their own."""
+    """Switches between two tabs, since each repaints most of the screen with a text of its own."""
 
     def __init__(self, ui):
         self._ui = ui
 
-    def latencies(self, done):
+    def latencies(self, done, peek=""):
+        """`peek` is a key that is pressed now and then, and not timed."""
         found, drawn = [], bytearray()
         while not done(drawn, found):
             for key, answer in (("2", "No HA store is known"), ("1", "Directory")):
@@ -69,6 +77,10 @@ class _Typist:
                 drawn += self._ui.read(60, until=answer)
                 found.append(time.perf_counter() - began)
                 drawn += self._ui.read(KEY_GAP)
+            if peek and not len(found) % 10:
+                for key in (peek, "1"):
+                    self._ui.press(key)
+                    drawn += self._ui.read(SETTLE)
         return found
 
 
@@ -88,7 +100,7 @@ def _during(lab, work, target, keys, ending):
         began = time.perf_counter()
         ui.press("1")
         ui.read(KEY_GAP)
-        busy = typist.latencies(lambda drawn, _: ending.encode() in drawn)
+        busy = typist.latencies(lambda drawn, _: ending.encode() in drawn, keys[0])
         ended = time.perf_counter()
     stalls = (map(float, line.split()) for line in log.read_text().splitlines())
     stall = 1000 * max((gap for at, gap in stalls if began <= at <= ended), default=0)

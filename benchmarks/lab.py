@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import tempfile
 import uuid
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +13,15 @@ from tests.lab import servers
 from tests.lab.flink import LIBRARIES, Java
 
 JOB = "5f1c0de4a7b94e0c8d3a6b2f9e417c55"
-_LINKS = 60_000  # ext4 allows 65,000 to one file
 
 
 def uuids(seed, count):
     chance = random.Random(seed)
     return [str(uuid.UUID(int=chance.getrandbits(128), version=4)) for _ in range(count)]
+
+
+def _noise(size):
+    return random.Random(1).randbytes(min(size, 2**20)) * max(1, size >> 20)
 
 
 def metadata_naming(files, checkpoint_id=1):
@@ -47,7 +51,9 @@ class Lab:
     @cached_property
     def minio(self):
         os.environ.update(MINIO_SCANNER_SPEED="slowest", MINIO_PROMETHEUS_AUTH_TYPE="public")
-        server = servers.Minio(self._made("minio"))
+        # In memory, so that the client is measured and not the server's disk.
+        self._drive = Path(self._stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
+        server = servers.Minio(self._drive)
         self._stack.callback(server.stop)
         os.environ.update(server.env)
         return server
@@ -79,8 +85,8 @@ class Lab:
             return self._jobs[objects, named, size]
         client, bucket = self.minio.client, self.minio.new_bucket()
         names = uuids(objects, objects)
-        client.put_object(Bucket=bucket, Key="seed", Body=random.Random(1).randbytes(size))
-        self._clone(self.folder / "minio/data" / bucket, names)
+        client.put_object(Bucket=bucket, Key="seed", Body=_noise(size))
+        self._clone(self._drive / "data" / bucket, names)
         client.delete_object(Bucket=bucket, Key="seed")
         job = f"s3://{bucket}/{JOB}"
         metadata = metadata_naming({f"{job}/shared/{name}": size for name in names[:named]})
@@ -94,14 +100,10 @@ class Lab:
         parts = [part.relative_to(seed) for part in sorted(seed.rglob("*"))]
         folders = {part for part in parts if (seed / part).is_dir()}
         os.makedirs(shared)
-        for number, name in enumerate(names):
+        for name in names:
             os.mkdir(made := f"{shared}/{name}")
-            if not number % _LINKS:
-                original = made
             for part in parts:
                 if part in folders:
                     os.mkdir(f"{made}/{part}")
-                elif made == original:
-                    Path(made, part).write_bytes((seed / part).read_bytes())
                 else:
-                    os.link(f"{original}/{part}", f"{made}/{part}")
+                    os.link(f"{seed}/{part}", f"{made}/{part}")

@@ -29,16 +29,20 @@ class Row(NamedTuple):
     ours: str
     baseline: str
     value: float
-    limit: float
+    limit: float | None
     form: str = "{:.2f}"
 
     @property
     def met(self):
-        return self.value <= self.limit
+        return self.limit is None or self.value <= self.limit
 
     def __str__(self):
-        figures = map(self.form.format, (self.value, self.limit))
-        cells = (self.work, self.ours, self.baseline, *figures, "yes" if self.met else "**no**")
+        verdict = (
+            ("", "")
+            if self.limit is None
+            else (self.form.format(self.limit), "yes" if self.met else "**no**")
+        )
+        cells = (self.work, self.ours, self.baseline, self.form.format(self.value), *verdict)
         return f"| {' | '.join(cells)} |"
 
 

@@ -108,4 +108,5 @@ def _num_retained(job: Job) -> int | None:
 def _state_size(job: Job) -> int | None:
     if job.live_rest and job.live_rest.completed:
         return job.live_rest.completed.state_size
-    return next((s.state_size for s in job.snapshots[:-4:-1] if s.state_size is not None), None)
+    checked = job.checked.state_size if job.checked else None
+    return next((s.state_size for s in job.snapshots[:-4:-1] if s.state_size is not None), checked)

@@ -13,6 +13,7 @@ from ckpt_tui.analysis.cleaning.report import clean_report, hidden_bytes, questi
 from ckpt_tui.cli import options
 from ckpt_tui.cli.confirm import confirm
 from ckpt_tui.cli.output import Exit, reporting, show_json, show_report, tell
+from ckpt_tui.cli.request import Request
 from ckpt_tui.cli.verify import verification_json
 from ckpt_tui.formats.plan import SavedPlan, decode_plan, deletion_json, encode_plan
 from ckpt_tui.model.cleaning import CleanOptions, files_of
@@ -114,9 +115,9 @@ def _as_saved(saved: SavedPlan) -> Survey:
     flags = click.get_current_context().params
     context = replace(load_context(saved.context or "none"), maps=(), kube_context=None)
     given = {name: flags[name] for name in ("max_rps", "write")}
-    return options.open_survey(
+    return Request.of(
         overridden(context, saved.targets, saved.maps, kube_context=saved.kube_context, **given)
-    )
+    ).survey()
 
 
 def _clean(

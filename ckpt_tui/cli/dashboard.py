@@ -1,63 +1,75 @@
-"""Opening the dashboard. Textual is imported only here, and only then."""
+"""Opening the dashboard. Only Textual is imported before its first frame."""
 
 import os
 import sys
-from contextlib import closing
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
-from ckpt_tui.cli.options import json_option, targets_argument, with_survey, write_option
+from ckpt_tui.cli.options import json_option, targets_argument, with_request, write_option
 from ckpt_tui.cli.output import Exit
-from ckpt_tui.cli.status import report_status
+from ckpt_tui.cli.request import Request
 from ckpt_tui.model.errors import UsageError
-from ckpt_tui.monitor.monitor import Monitor
-from ckpt_tui.survey.survey import Survey
+
+if TYPE_CHECKING:
+    from ckpt_tui.monitor.monitor import Monitor
+    from ckpt_tui.survey.survey import Survey
 
 
 @click.command()
 @targets_argument()
 @write_option("Allow the actions that change things.")
 @json_option
-@with_survey
-def dashboard(survey: Survey, as_json: bool) -> Exit:
+@with_request
+def dashboard(request: Request, as_json: bool) -> Exit:
     """Open the dashboard. This is the default command.
 
     With --json, print what `status --json` prints.
 
     Example: ckpt-tui k8s://default/orders --map file:/flink-data=/mnt/flink-data
     """
-    return (
-        report_status(survey, as_json)
-        if as_json
-        else _open(survey, bool(survey.world.settings.write))
-    )
+    return _open(request.survey, as_json, writable=bool(request.settings.write))
 
 
 @click.command()
 @json_option
-def demo(as_json: bool) -> Exit:
+@click.pass_context
+def demo(ctx: click.Context, as_json: bool) -> Exit:
     """Open the dashboard on a simulated cluster.
 
     Example: ckpt-tui demo
     """
-    from ckpt_tui.demo.world import TARGETS, DemoWorld
 
-    with closing(DemoWorld()) as world:
-        survey = Survey(world, TARGETS)
-        return report_status(survey, as_json) if as_json else _open(survey, True, simulated=True)
+    def survey(live: bool) -> "Survey":
+        from ckpt_tui.demo.world import TARGETS, DemoWorld
+        from ckpt_tui.survey.survey import Survey
+
+        ctx.call_on_close((world := DemoWorld()).close)
+        return Survey(world, TARGETS, live=live)
+
+    return _open(survey, as_json, writable=True, simulated=True)
 
 
-def _open(survey: Survey, write: bool, simulated: bool = False) -> Exit:
+def _open(survey: Callable[[bool], "Survey"], as_json: bool, **options: bool) -> Exit:
+    if as_json:
+        from ckpt_tui.cli.status import report_status
+
+        return report_status(survey(False), as_json)
     _claim_terminal()
-    from ckpt_tui.ui.app import Dashboard
+    from ckpt_tui.ui.app import CkptApp
 
-    monitor = Monitor(Survey(survey.world, survey.targets, survey.follow, live=True))
-    app = Dashboard(monitor, write, simulated)
-    sys.setswitchinterval(
-        0.001
-    )  # a key crosses three threads, and each waits this long for its turn
+    def monitor() -> "Monitor":
+        from ckpt_tui.monitor.monitor import Monitor
+
+        return Monitor(survey(True))
+
+    # A key crosses three threads, and beside busy ones each waits this long for its turn.
+    sys.setswitchinterval(0.001)
+    app = CkptApp(monitor, **options)
     app.run()
-    monitor.history.write()
+    if app.dashboard:
+        app.dashboard.session.monitor.history.write()
     return Exit.UNKNOWN if app.return_code else Exit.FINE
 
 

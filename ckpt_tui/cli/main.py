@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import sys
+import threading
 from importlib import import_module
 from typing import Any
 
@@ -127,4 +128,18 @@ def main() -> None:
     logging.captureWarnings(True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    cli(prog_name="ckpt-tui")
+    # The stock hook prints the error's own text, which may hold a secret.
+    threading.excepthook = lambda died: click.echo(
+        crash_report(died.exc_value or died.exc_type()), err=True
+    )
+    try:
+        cli(prog_name="ckpt-tui")
+    except OSError as error:  # from --help or --version, which run before any command
+        click.echo(f"ckpt-tui: Cannot write the output: {error.strerror}.", err=True)
+        sys.exit(Exit.UNKNOWN)
+    finally:
+        try:
+            if sys.stdout:
+                sys.stdout.flush()
+        except OSError:  # already reported. Python would try again, and exit with 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -2,25 +2,22 @@
 
 import functools
 import math
-import os
-import stat
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
+from ckpt_tui.cli.request import Request
 from ckpt_tui.formats.config import parse_duration, parse_size
-from ckpt_tui.formats.documents import MAX_BYTES
 from ckpt_tui.model.errors import UsageError
 from ckpt_tui.model.location import Location
-from ckpt_tui.model.settings import Settings
 from ckpt_tui.sources.settings import load_context, overridden, read_contexts
-from ckpt_tui.sources.world import World
-from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.targets import PathTarget, PipedTarget, Target, parse_target
+from ckpt_tui.survey.targets import PathTarget
+
+if TYPE_CHECKING:
+    from ckpt_tui.survey.survey import Survey
 
 Command = Callable[..., Any]
 
@@ -31,23 +28,6 @@ job_option = click.option(
 checkpoint_option = click.option(
     "--checkpoint", type=click.IntRange(0), metavar="ID", help="In place of the job's newest."
 )
-
-
-def read_target(text: str) -> Target:
-    if text == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise UsageError(
-                "Nothing is piped in", "Try: kubectl get cm -o yaml | ckpt-tui status -"
-            )
-        return _piped("standard input", sys.stdin.buffer)
-    if os.path.exists(text) and stat.S_ISFIFO(os.stat(text).st_mode):  # as from <(kubectl ...)
-        with open(text, "rb") as pipe:
-            return _piped(text, pipe)
-    return parse_target(text)
-
-
-def _piped(name: str, stream: BinaryIO) -> PipedTarget:
-    return PipedTarget(name, stream.read(MAX_BYTES + 1))
 
 
 def targets_argument(
@@ -63,7 +43,9 @@ def _context_names(ctx: click.Context, param: click.Parameter, typed: str) -> li
         return []
 
 
-def _with_survey(command: Command, implicit: bool, required: bool) -> Command:
+def _with_survey(
+    command: Command, implicit: bool, required: bool, unopened: bool = False
+) -> Command:
     """Turns `targets` and the options that say how to read them into a `survey`."""
 
     @click.option(
@@ -102,35 +84,22 @@ def _with_survey(command: Command, implicit: bool, required: bool) -> Command:
         if not implicit and ctx.get_parameter_source("context") != ParameterSource.COMMANDLINE:
             chosen = replace(chosen, targets=())
         given = {name: options.pop(name, None) for name in ("kube_context", "max_rps", "write")}
-        survey = open_survey(overridden(chosen, targets, maps, **given), not no_follow)
-        if required and not survey.targets:
+        request = Request.of(overridden(chosen, targets, maps, **given), not no_follow)
+        if required and not request.targets:
             raise UsageError("No target is named", "Name one, such as k8s://, or a --context.")
-        return command(survey=survey, **options)
+        return command(request if unopened else request.survey(), **options)
 
     return wrapper
 
 
 with_survey = functools.partial(_with_survey, implicit=True, required=True)
+with_request = functools.partial(with_survey, unopened=True)
 # An empty shell variable must not aim a change at whatever the default context holds.
 with_named_survey = functools.partial(_with_survey, implicit=False, required=True)
 with_optional_survey = functools.partial(_with_survey, implicit=False, required=False)
 
 
-def open_survey(settings: Settings, follow: bool = True) -> Survey:
-    ctx, world = click.get_current_context(), World(settings)
-    ctx.call_on_close(world.close)
-    ctx.meta["meter"] = world.meter
-    return Survey(world, [_mapped(read_target(text), world) for text in settings.targets], follow)
-
-
-def _mapped(target: Target, world: World) -> Target:
-    """An HDFS nameservice is no host, so it needs its --map even when it is typed."""
-    if isinstance(target, PathTarget) and target.location.scheme == "hdfs":
-        return PathTarget(world.paths.apply(target.location))
-    return target
-
-
-def named_places(survey: Survey) -> list[Location]:
+def named_places(survey: "Survey") -> list[Location]:
     return [target.location for target in survey.targets if isinstance(target, PathTarget)]
 
 

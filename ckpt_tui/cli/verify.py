@@ -8,6 +8,7 @@ from ckpt_tui.analysis.dry_run import DryRun, dry_run_report
 from ckpt_tui.analysis.verdict import NOT_CHECKED, Problem, Verification
 from ckpt_tui.cli import options
 from ckpt_tui.cli.output import Exit, reporting, show_json, show_report
+from ckpt_tui.cli.request import read_target
 from ckpt_tui.model.errors import SourceError
 from ckpt_tui.model.layout import METADATA, checkpoint_id
 from ckpt_tui.model.location import Location
@@ -60,7 +61,7 @@ def verify(
             run = _unverifiable(survey, error, progress)
         else:
             if other:
-                theirs = Survey(survey.world, [options.read_target(other)], survey.follow)
+                theirs = Survey(survey.world, [read_target(other)], survey.follow)
                 before = open_tree(theirs, select_snapshot(theirs, None, None, progress), progress)
                 run = replace(
                     run, comparison=compare(before, open_tree(survey, selection, progress))

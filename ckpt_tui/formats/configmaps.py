@@ -114,13 +114,16 @@ def read_stores(
 def read_clusters(maps: Iterable[ConfigMap]) -> list[Deployment]:
     """Every cluster that native Kubernetes runs has its config mounted, with HA or without."""
     return [
-        Deployment(
-            replace(_config(each), kube_namespace=each.namespace, kube_cluster_id=name), live=True
-        )
+        _cluster(_config(each), each.namespace, name)
         for each in maps
         if (name := each.name.removeprefix("flink-config-")) != each.name
         and not each.name.endswith("-config-map")
     ]
+
+
+@lru_cache(maxsize=2048)
+def _cluster(config: FlinkConfig, namespace: str, name: str) -> Deployment:
+    return Deployment(replace(config, kube_namespace=namespace, kube_cluster_id=name), live=True)
 
 
 def _leads(leader: ConfigMap | None, keys: list[str], now: float) -> bool | Unknown:

@@ -133,7 +133,7 @@ def encode_text(text: str) -> bytes:
     return len(raw).to_bytes(2) + raw
 
 
-def release(data: Buffer) -> None:
-    """Give back the pages of a mapped file. The kernel maps far more than is touched."""
-    if isinstance(data, mmap.mmap):
+def release(data: Buffer, start: int, stop: int) -> None:
+    """Gives back a mapped file's pages, each time that reading has passed another few MiB."""
+    if isinstance(data, mmap.mmap) and start >> 23 != stop >> 23:
         data.madvise(mmap.MADV_DONTNEED)

@@ -86,8 +86,9 @@ class Metadata:
     def handles(self, subtask: Subtask) -> tuple[Handle, ...]:
         if subtask.offset is None:
             return ()
-        handles = HandleReader(self.data, self.version, subtask.offset).subtask()
-        release(self.data)
+        reader = HandleReader(self.data, self.version, subtask.offset)
+        handles = reader.subtask()
+        release(self.data, subtask.offset, reader.at)
         return handles
 
     def iter_handles(
@@ -194,7 +195,6 @@ def _operator(reader: HandleReader, check: Check) -> Operator:
     for _ in range(count):
         check()
         subtasks.append(_subtask(reader, totals))
-        release(reader.data)
     return Operator(
         id=id_,
         name=name or None,
@@ -221,6 +221,7 @@ def _subtask(reader: HandleReader, totals: _Totals) -> Subtask:
         return Subtask(-number - 1, None)
     offset = reader.at
     handles = reader.subtask()
+    release(reader.data, offset, reader.at)
     for top in handles:
         for handle in top.walk():
             totals.add(handle)

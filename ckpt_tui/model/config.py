@@ -1,7 +1,7 @@
 """The Flink options that we use. No others are kept, so no secret is."""
 
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Literal
 
 DEFAULT_HEARTBEAT_TIMEOUT = 50.0
@@ -46,8 +46,8 @@ class FlinkConfig:
 
     def over(self, other: "FlinkConfig") -> "FlinkConfig":
         """This config, with its gaps filled from a less trusted one."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(other, **{name: v for name, v in values.items() if v is not None})
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        return FlinkConfig(**vars(other) | known)
 
 
 @dataclass(frozen=True)

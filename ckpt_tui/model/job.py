@@ -55,6 +55,7 @@ class Checked:
 
     verdict: str
     findings: tuple[Finding, ...] = ()
+    state_size: int | None = None
 
 
 @dataclass(frozen=True)

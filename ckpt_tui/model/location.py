@@ -11,6 +11,7 @@ from ckpt_tui.model.errors import UsageError
 
 # Flink's S3 plugins address the same objects under different schemes.
 _SCHEMES = {"": "file", "s3a": "s3", "s3p": "s3", "s3n": "s3"}
+REMOTE_SCHEMES = ("hdfs", "webhdfs", "swebhdfs", "gs", "abfs", "abfss", "wasb", "wasbs")
 # Not a URL: in Flink's paths a space, "%", "?" and "#" are ordinary characters.
 _PARTS = re.compile(r"(?:([^/:]*):)?(?://([^/]*))?(.*)", re.DOTALL)
 _HAS_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")

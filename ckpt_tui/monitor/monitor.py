@@ -15,19 +15,17 @@ from ckpt_tui.model.threads import spawn
 from ckpt_tui.monitor.history import History
 from ckpt_tui.monitor.scheduler import Scheduler
 from ckpt_tui.survey.probes import Deployments, Folders, Pointers, Probe, Soundness, Timelines
-from ckpt_tui.survey.survey import Survey
+from ckpt_tui.survey.survey import SMALL_FLEET, Survey
 from ckpt_tui.survey.targets import PathTarget
 
 POLL_SECONDS = 1.0
 # The rest are counted in polls.
 MAX_BACKOFF = 15
-# In a fleet, a job that is not on screen is read less often: one poll for each few jobs.
-JOBS_A_POLL = 8
+# In a fleet, a job that is not on screen is read less often.
 MAX_IN_A_FLEET = 45  # well inside the minute of grace that a late checkpoint gets
 MAX_IF_IT_CAN_WAIT = 180
-NAMED_IN_A_FLEET = 4
 # Work rests for so many times as long as it took: little while the user waits, else a lot.
-EAGER_REST, CALM_REST = 4, 150
+EAGER_REST, CALM_REST = 4, 250
 LONGEST_REST = 10
 
 
@@ -45,8 +43,8 @@ class Monitor:
         self._poll_seconds = poll_seconds
         self._scheduler = Scheduler(self._poll)
         self._failures: dict[Probe, int] = {}  # in a row, for each source that has been read
-        self._focus: set[Probe] = set()
         self._fleet = 0
+        self._awaited: set[Probe] = set()  # the user has just asked for these
         self._backed: set[Probe] = (
             set()
         )  # REST of clusters whose every job has a store that is read
@@ -62,8 +60,9 @@ class Monitor:
         spawn("monitor", lambda: self._publish_forever(publish, crash))
 
     def refresh(self) -> None:
+        self._awaited = {*self.survey.focus, *self.survey.targets}
         self._scheduler.hurry()
-        self._scheduler.hurry(self._focus | set(self.survey.targets))
+        self._scheduler.hurry(set(self._awaited))
         self._news.set()
 
     def focus(self, job: Job) -> None:
@@ -71,9 +70,10 @@ class Monitor:
         probes: set[Probe] = {Folders(job.key), Soundness(job.key), Timelines(job.key)}
         probes |= {Pointers(job.store.id)} if job.store else set()
         probes |= {job.rest_address} if job.rest_address else set()
-        if self._fleet > JOBS_A_POLL:
-            self._scheduler.hurry(probes - self._focus)
-        self._focus = probes
+        new, self.survey.focus = probes - self.survey.focus, probes
+        if new and self._fleet > SMALL_FLEET:
+            self._awaited = set(new)
+            self._scheduler.hurry(new)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -119,7 +119,7 @@ class Monitor:
             self.survey.forget(probe)
 
     def _poll(self, probe: Probe, progress: Progress) -> float:
-        began, before = time.monotonic(), self._failures.get(probe)
+        began, cpu, before = time.monotonic(), time.thread_time(), self._failures.get(probe)
         try:
             failed = self.survey.read(probe, progress).error is not None
         except Cancelled:
@@ -127,27 +127,30 @@ class Monitor:
         except Exception as bug:
             self._bug, failed = bug, True
         failures = self._failures[probe] = (before or 0) + 1 if failed else 0
-        if before is None or bool(before) != failed or self._bug:
+        if before is None or bool(before) != failed or probe in self._awaited or self._bug:
+            self._awaited.discard(probe)
             self._news.set()
         usual = self._polls_between(probe) * self._poll_seconds
         if failed:
             return max(usual, min(2 ** min(failures, 10), MAX_BACKOFF) * self._poll_seconds)
         # The first read connects and fills caches, so it earns no rest.
-        took = 0 if before is None else time.monotonic() - began
-        return max(usual, min(EAGER_REST * took, LONGEST_REST * self._poll_seconds))
+        if before is None:
+            return usual
+        rest = max(EAGER_REST * (time.monotonic() - began), CALM_REST * (time.thread_time() - cpu))
+        return max(usual, min(rest, LONGEST_REST * self._poll_seconds))
 
     def _polls_between(self, probe: Probe) -> float:
         """Requests to a JobManager or to S3 cost someone else time or money."""
         polls = {RestAddress: 2, Folders: 15, Deployments: 15}.get(type(probe), 1)
         if isinstance(probe, PathTarget):
             polls = 2 if probe.location.scheme == "file" else 15
-        crowd = self._fleet / JOBS_A_POLL
-        if crowd <= 1 or probe in self._focus:
+        crowd = self._fleet / SMALL_FLEET
+        if crowd <= 1 or probe in self.survey.focus:
             return polls
-        if probe in self.survey.targets or isinstance(probe, Deployments):
-            return polls * min(crowd, NAMED_IN_A_FLEET)
+        if probe in self.survey.targets:
+            return polls
         # A late checkpoint shows in the pointer files, so where those are read the rest can wait.
-        can_wait = probe in self._backed or isinstance(probe, Folders | Soundness)
+        can_wait = probe in self._backed or isinstance(probe, Folders | Soundness | Deployments)
         most = MAX_IF_IT_CAN_WAIT if can_wait else MAX_IN_A_FLEET
         # Uneven, so that a fleet's reads do not stay in step.
         return max(polls, min(4 * polls * crowd, most) * random.uniform(0.7, 1))

@@ -39,6 +39,8 @@ class HttpApi:
         self._url, self._login, self._meter = url, login, meter
         self._name = without_credentials(url)
         self._session = requests.Session()
+        self._session.trust_env = False
+        self._environment: dict[str, Any] | None = None
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, _Adapter())
 
@@ -52,12 +54,14 @@ class HttpApi:
         ca, certificate, key = tls_files(self._login)
         self._meter.request("rest")
         try:
+            environment = self._proxies_and_trust()
             with self._session.request(
                 method,
                 self._url + path,
                 json=body,
                 auth=self._auth(),
-                verify=ca or True,
+                verify=ca or environment["verify"],
+                proxies=environment["proxies"],
                 cert=(certificate, key) if certificate and key else None,
                 timeout=TIMEOUT_SECONDS,
                 stream=True,
@@ -69,6 +73,13 @@ class HttpApi:
                 f"Cannot reach {self._name}: {plain_cause(error)}",
                 _UNTRUSTED if isinstance(error, requests.exceptions.SSLError) else _UNREACHABLE,
             ) from None
+
+    def _proxies_and_trust(self) -> dict[str, Any]:
+        """Once: requests would search the environment each time, at a third of a request's cost."""
+        if self._environment is None:
+            merged = requests.Session().merge_environment_settings(self._url, {}, None, None, None)
+            self._environment = dict(merged)
+        return self._environment
 
     def _auth(self) -> Callable[[Any], Any]:
         """Never None, for which requests would send ~/.netrc's `default` login to any server."""

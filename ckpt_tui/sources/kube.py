@@ -97,6 +97,7 @@ class KubeSource:
         self._namespace = namespace
         self._labels = f"{LABELS},app={cluster}" if cluster else LABELS
         self._watches: list[_Watch] = []
+        self._with_jobs: set[str] = set()  # namespaces
         self.clusters: tuple[Deployment, ...] = ()  # those that the last answer showed
 
     def read(self) -> tuple[Store, ...]:
@@ -119,7 +120,13 @@ class KubeSource:
 
     def _list(self) -> list["_Watch"]:
         api, labels = self._api, self._labels
-        return [*wherever_allowed(api, self._namespace, lambda n: _Watch(api, n, labels)).values()]
+        found = wherever_allowed(api, self._namespace, lambda n: _Watch(api, n, labels))
+        # Its jobs would otherwise just leave the list.
+        if None not in found and (lost := self._with_jobs - found.keys()):
+            for namespace in lost & {*api.namespaces()}:
+                raise Forbidden(f"Access to namespace {namespace} was lost", "Ask for it again.")
+        self._with_jobs = {name for name, watch in found.items() if name and watch.maps}
+        return [*found.values()]
 
     def _stores(self, watches: Sequence["_Watch"]) -> tuple[Store, ...]:
         # Leases are judged as of the last word from the server, not of a silence since.

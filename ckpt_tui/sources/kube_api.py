@@ -31,6 +31,7 @@ CONNECT_SECONDS = 5
 READ_SECONDS = 20
 # Each watch that ends on time proves that the connection is alive, however quiet the store is.
 WATCH_SECONDS = 5
+BURST_SECONDS = 0.4
 PAGE_SIZE = 100
 BUSY_PAUSES = (1.0, 2.0)  # before a read that got 429 is sent again
 EXPIRY_MARGIN = 10
@@ -122,7 +123,7 @@ class KubernetesApi:
         }
         path = config_maps_path(namespace)
         with self.request("GET", path, query, patience=2 * WATCH_SECONDS) as response:
-            for line in filter(None, iter_resp_lines(response)):
+            for line in _in_bursts(filter(None, iter_resp_lines(response))):
                 event = json.loads(line)
                 if event["type"] == "ERROR":
                     status = event["object"]
@@ -239,6 +240,18 @@ class _ServiceProxy:
             failure = self._api.failure(status, _message(data))
             raise SourceError(f"Cannot reach {self._name}. {failure.cause}", failure.next_step)
         return decoded_reply(self._name + path, status, data)
+
+
+def _in_bursts(lines: Iterator[str]) -> Iterator[str]:
+    """A fleet renews dozens of leases a second, and waking for each costs more than reading it."""
+    while True:
+        began = time.monotonic()
+        if (line := next(lines, None)) is None:
+            return
+        caught_up = time.monotonic() - began > 0.005
+        yield line
+        if caught_up:
+            time.sleep(BURST_SECONDS)
 
 
 def _message(body: bytes) -> str:

@@ -37,7 +37,8 @@ def decoded_reply(name: str, status: int, body: bytes) -> Any:
     if status in (401, 403):
         raise Denied(cause, "Give it a login: see docs/configuration.md.")
     if status >= 300:
-        raise SourceError(": ".join(filter(None, (cause, decode_error(body)))))
+        advice = "Try again later." if status in (429, 502, 503, 504) else ""
+        raise SourceError(": ".join(filter(None, (cause, decode_error(body)))), advice)
     try:
         return json.loads(body)
     except (ValueError, RecursionError):

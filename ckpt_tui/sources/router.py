@@ -8,7 +8,7 @@ from ckpt_tui.formats.cursor import Buffer
 from ckpt_tui.model.bucket import BucketRules
 from ckpt_tui.model.errors import SourceError
 from ckpt_tui.model.files import FileInfo, Hidden, Listing
-from ckpt_tui.model.location import Location
+from ckpt_tui.model.location import REMOTE_SCHEMES, Location
 from ckpt_tui.model.settings import Aws
 from ckpt_tui.model.threads import IMPORTING
 from ckpt_tui.sources.local import LocalStorage
@@ -16,7 +16,6 @@ from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.storage import Check, Storage, check_size, load
 
 RULES_SECONDS = 240
-REMOTE_SCHEMES = ("hdfs", "webhdfs", "swebhdfs", "gs", "abfs", "abfss", "wasb", "wasbs")
 
 
 class StorageRouter:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 import boto3
@@ -112,9 +113,10 @@ def _distrust_proxies(s3: Any) -> None:
 
 
 def _timestamp(value: Any) -> datetime:
-    """botocore's own parser is most of the cost of a listing."""
+    """botocore's own parser is a tenth of the cost of a GET, and most of that of a listing."""
     try:
-        return datetime.fromisoformat(value)
+        is_iso = value[:1].isdigit()
+        return datetime.fromisoformat(value) if is_iso else parsedate_to_datetime(value)
     except (ValueError, TypeError):
         return parse_timestamp(value)
 

@@ -34,7 +34,15 @@ def join(readings: Readings, paths: PathMap) -> list[Job]:
             jobs = _with_snapshots(readings.state(probe), found.snapshots, jobs)
     failed = [(p, lead) for p, lead in readings.led_by.items() if readings.by_probe[p].error]
     jobs = [_with_details(readings, job, failed) for job in jobs]
-    return jobs + list(_targets_without_jobs(readings, jobs))
+    return [*jobs, *_denied(readings), *_targets_without_jobs(readings, jobs)]
+
+
+def _denied(readings: Readings) -> Iterator[Job]:
+    """A cluster that denies us has a row of its own, which is also what stops `clean`."""
+    denied = {name: why for _, found in readings.found() for name, why in found.denied.items()}
+    for name, why in denied.items():
+        state = SourceState(name, None, why, required=True, is_ha_store=True)
+        yield Job(name, name, None, sources=(state,))
 
 
 def _stored_job(
@@ -206,7 +214,7 @@ def _targets_without_jobs(readings: Readings, jobs: list[Job]) -> Iterator[Job]:
     shown = {source.name for job in jobs for source in job.sources}
     for target in readings.named:
         found, state = readings.by_probe[target].value, readings.state(target)
-        if str(target) in shown or (found and found.stores and not state.error):
+        if str(target) in shown or (found and (found.stores or found.denied) and not state.error):
             continue
         operator = (
             readings.by_probe.get(Deployments(target)) if isinstance(target, KubeTarget) else None

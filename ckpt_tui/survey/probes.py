@@ -15,12 +15,15 @@ from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.rest import RestCluster, Timeline
 from ckpt_tui.model.store import Store, StoreId
+from ckpt_tui.model.threads import IMPORTING
+from ckpt_tui.sources.ha import HaSource
+from ckpt_tui.sources.kube import KubeSource
 from ckpt_tui.sources.storage import read
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.metadata import Sampler
 from ckpt_tui.survey.pointers import PointerFollower
 from ckpt_tui.survey.snapshots import find_snapshots, snapshot_at
-from ckpt_tui.survey.targets import KubeTarget, Target, store_target
+from ckpt_tui.survey.targets import HaTarget, KubeTarget, Target, store_target
 
 
 @dataclass(frozen=True)
@@ -86,10 +89,19 @@ class Found:
     backlog: Backlog | None = None
     checked: Checked | None = None
     timelines: tuple[Timeline, ...] = ()
+    denied: Mapping[str, str] = field(default_factory=dict)  # why, for each cluster under a root
+
+
+def open_store(world: World, target: HaTarget) -> HaSource:
+    if isinstance(target, KubeTarget):
+        return KubeSource(world.kubernetes(), target.namespace, target.cluster)
+    with IMPORTING:
+        from ckpt_tui.sources.zookeeper import ZooKeeperSource
+    return ZooKeeperSource(world.zookeeper(target.hosts), target.path)
 
 
 def reread_store(world: World, id_: StoreId) -> Store | None:
-    return next((s for s in store_target(id_).open(world).read() if s.id == id_), None)
+    return next((s for s in open_store(world, store_target(id_)).read() if s.id == id_), None)
 
 
 def read_documents(data: bytes, name: str) -> Found:
@@ -162,7 +174,9 @@ class PathReader:
 
 
 class PointersReader:
-    def __init__(self, world: World, store: Callable[[], Store | None], sampler: Sampler) -> None:
+    def __init__(
+        self, world: World, store: Callable[[], Store | None], sampler: Callable[[], Sampler | None]
+    ) -> None:
         self._world = world
         self._store = store
         self._sampler = sampler
@@ -175,5 +189,6 @@ class PointersReader:
             store, lambda: reread_store(self._world, store.id), progress
         )
         snapshots = {id_: s for id_, s in followed.items() if isinstance(s, Snapshot)}
-        measured = self._sampler.measure(list(snapshots.values()))
-        return Found(followed=followed | dict(zip(snapshots, measured, strict=True)))
+        if sampler := self._sampler():
+            followed |= zip(snapshots, sampler.measure(list(snapshots.values())), strict=True)
+        return Found(followed=followed)

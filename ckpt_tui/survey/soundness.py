@@ -64,7 +64,8 @@ class SoundnessReader:
             findings += dependence_findings(snapshot, checked.needs)
             findings += bucket_findings(check, checked, vitals_of(job).live is True)
             findings += self._lost_state(job, checked, started_at, progress)
-        return Checked(checked.verdict, tuple(findings))
+        size = checked.metadata.state_size if checked.metadata else None
+        return Checked(checked.verdict, tuple(findings), size)
 
     def _lost_state(
         self, job: Job, checked: Verification, started_at: float | None, progress: Progress

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from ckpt_tui.model import text
@@ -17,6 +17,7 @@ from ckpt_tui.sources.ha import HaSource
 from ckpt_tui.sources.kube import read_deployments
 from ckpt_tui.sources.rest import ClusterReader
 from ckpt_tui.sources.world import World
+from ckpt_tui.sources.zookeeper import PartlyDenied
 from ckpt_tui.survey.backlog import BacklogReader
 from ckpt_tui.survey.join import join
 from ckpt_tui.survey.leads import deployment_leads, rest_leads
@@ -31,6 +32,7 @@ from ckpt_tui.survey.probes import (
     Probe,
     Soundness,
     Timelines,
+    open_store,
     read_documents,
 )
 from ckpt_tui.survey.readings import Lead, Readings, serves
@@ -47,6 +49,7 @@ from ckpt_tui.survey.targets import (
 from ckpt_tui.survey.timelines import TimelineReader
 
 PLOT_SAMPLES = 40
+SMALL_FLEET = 8  # up to so many jobs, each is read as if it were on screen
 OVERDUE_SECONDS = 20
 
 Reader = Callable[[Progress], Found]
@@ -68,6 +71,7 @@ class Survey:
         self.thorough = live  # whether each job's backlog and newest checkpoint are checked too
         self._live = live
         self.timed: Collection[str] = ()  # the keys of the jobs whose timelines are read
+        self.focus: Set[Probe] = set()  # the sources of the job that is on screen
         self._jobs: dict[str, Job] = {}
         self._lock = threading.RLock()
         self._readers: dict[Probe, Reader] = {}
@@ -203,13 +207,25 @@ class Survey:
                 timelines = TimelineReader(self.world)
                 return lambda _: Found(timelines=timelines.read(self._jobs.get(key)))
             case Pointers(id_):
-                return PointersReader(self.world, lambda: self._stores.get(id_), self._sampler())
+                sampler = self._sampler()
+                return PointersReader(
+                    self.world,
+                    lambda: self._stores.get(id_),
+                    lambda: sampler if self._is_sampled(probe) else None,
+                )
+
+    def _is_sampled(self, probe: Probe) -> bool:
+        """Decoding every checkpoint of a whole fleet would take more than a core."""
+        return not self._live or len(self._stores) <= SMALL_FLEET or probe in self.focus
 
     def _ha_reader(self, target: HaTarget) -> Reader:
-        source = self._watched[target] = target.open(self.world)
+        source = self._watched[target] = open_store(self.world, target)
 
         def read(_: Progress) -> Found:
-            stores = source.poll() if self._live else source.read()
+            try:
+                stores = source.poll() if self._live else source.read()
+            except PartlyDenied as some:
+                return Found(some.stores, denied={k: str(e) for k, e in some.denied.items()})
             return Found(stores, source.clusters)
 
         return read

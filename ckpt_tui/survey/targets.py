@@ -8,15 +8,10 @@ from urllib.parse import urlsplit
 
 from ckpt_tui.model.config import Deployment, FlinkConfig
 from ckpt_tui.model.errors import UsageError
-from ckpt_tui.model.location import Location
+from ckpt_tui.model.location import REMOTE_SCHEMES, Location
 from ckpt_tui.model.rest import REST_PORT, RestAddress, Service
 from ckpt_tui.model.store import StoreId
 from ckpt_tui.model.text import without_credentials
-from ckpt_tui.model.threads import IMPORTING
-from ckpt_tui.sources.ha import HaSource
-from ckpt_tui.sources.kube import KubeSource
-from ckpt_tui.sources.router import REMOTE_SCHEMES
-from ckpt_tui.sources.world import World
 
 _STORAGE_SCHEMES = ("file", "s3", "s3a", "s3p", "s3n", *REMOTE_SCHEMES)
 _SCHEMES = ("k8s", "zk", "http", "https", *_STORAGE_SCHEMES)
@@ -33,9 +28,6 @@ class KubeTarget:
     def __str__(self) -> str:
         return "k8s://" + "/".join(filter(None, (self.namespace, self.cluster)))
 
-    def open(self, world: World) -> HaSource:
-        return KubeSource(world.kubernetes(), self.namespace, self.cluster)
-
 
 @dataclass(frozen=True)
 class ZkTarget:
@@ -44,11 +36,6 @@ class ZkTarget:
 
     def __str__(self) -> str:
         return f"zk://{self.hosts}{self.path}"
-
-    def open(self, world: World) -> HaSource:
-        with IMPORTING:
-            from ckpt_tui.sources.zookeeper import ZooKeeperSource
-        return ZooKeeperSource(world.zookeeper(self.hosts), self.path)
 
 
 @dataclass(frozen=True)
@@ -120,7 +107,8 @@ def _rest_target(text: str) -> RestAddress:
 
 
 def _malformed(text: str, form: str) -> UsageError:
-    return UsageError(f"{without_credentials(text)} is not a target", f"Write it as {form}")
+    shown = re.sub("://.*@", "://", text)  # a "/" in a password may be what is wrong with it
+    return UsageError(f"{shown} is not a target", f"Write it as {form}")
 
 
 def store_target(store: StoreId) -> HaTarget:

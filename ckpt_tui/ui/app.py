@@ -1,217 +1,68 @@
-"""Wires the jobs, the tabs and the monitor together."""
+"""The application. It paints at once, and loads the dashboard behind that first frame."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.text import Text
-from textual import events, on
+from textual import events
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
-from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Footer, TabbedContent, TabPane, Tabs
+from textual.widgets import Static
 
-from ckpt_tui.actions.access import Access
-from ckpt_tui.model import text
 from ckpt_tui.model.courtesy import key_pressed
 from ckpt_tui.model.crash import crash_report
-from ckpt_tui.monitor.monitor import Monitor, View
-from ckpt_tui.ui.activity import ActivityPane
-from ckpt_tui.ui.background import crash
-from ckpt_tui.ui.banner import Banner
-from ckpt_tui.ui.dialogs.confirm import Confirm
-from ckpt_tui.ui.dialogs.help import Help, palette_commands
-from ckpt_tui.ui.jobs import JobsPane
-from ckpt_tui.ui.report import start_report
-from ckpt_tui.ui.session import Session
-from ckpt_tui.ui.tabs.backlog import BacklogTab
-from ckpt_tui.ui.tabs.base import JobTab
-from ckpt_tui.ui.tabs.cost import CostTab
-from ckpt_tui.ui.tabs.metadata import MetadataTab
-from ckpt_tui.ui.tabs.overview import OverviewTab
-from ckpt_tui.ui.tabs.restore import RestoreTab
-from ckpt_tui.ui.tabs.store import StoreTab
-from ckpt_tui.ui.tabs.uploads import UploadsTab
+from ckpt_tui.ui.background import in_background
 
-TABS: tuple[type[JobTab], ...] = (
-    OverviewTab,
-    StoreTab,
-    MetadataTab,
-    UploadsTab,
-    BacklogTab,
-    RestoreTab,
-    CostTab,
-)
+if TYPE_CHECKING:
+    from ckpt_tui.monitor.monitor import Monitor
+    from ckpt_tui.ui.dashboard import Dashboard
 
 
-_KEYS = {
-    command: f"press {number}, then {key}"
-    for number, tab in enumerate(TABS, 1)
-    for command, key in tab.COMMANDS.items()
-}
-
-
-class Published(Message):
-    def __init__(self, view: View) -> None:
-        super().__init__()
-        self.view = view
-
-    def can_replace(self, message: Message) -> bool:
-        return isinstance(message, Published)
-
-
-class Dashboard(App[None]):
+class CkptApp(App[None]):
     TITLE = "ckpt-tui"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
-    BINDINGS: ClassVar[list[BindingType]] = [
-        *(
-            Binding(str(number), f"show_tab({number})", f"Show {tab.TITLE}", show=False)
-            for number, tab in enumerate(TABS, 1)
-        ),
-        Binding("escape", "leave_tab", "Jobs", tooltip="Go back to the jobs"),
-        Binding("right_square_bracket", "step_job(1)", "Next job", show=False),
-        Binding("left_square_bracket", "step_job(-1)", "Previous job", show=False),
-        Binding("a", "show_activity", "Go to the running and finished actions", show=False),
-        Binding("i", "report", "Save and copy a report on this job", show=False),
-        Binding("z", "zoom", "Give this pane the whole screen, or undo that", show=False),
-        Binding("r", "refresh", "Read every source again now", show=False),
-        Binding("space", "pause", "Pause or resume the display", show=False),
-        Binding("question_mark,f1", "help", "Help"),
-        Binding("q", "quit", "Quit"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "quit", "Quit")]
 
-    def __init__(self, monitor: Monitor, writable: bool = False, simulated: bool = False) -> None:
+    def __init__(
+        self, monitor: Callable[[], "Monitor"], writable: bool = False, simulated: bool = False
+    ) -> None:
         super().__init__()
-        self.activity = ActivityPane()
-        access = Access(monitor.survey.world, writable)
-        self.session = Session(monitor, access, self.activity, simulated, _KEYS)
-        self.view = self._latest = View((), 0)
-        self.paused = False
-        self._history_problem: str | None = None
-        self.banner, self.jobs = Banner(self.session), JobsPane()
-        self.tabbed = TabbedContent()
-        self.tabs = [tab(self.session) for tab in TABS]
+        self._make_monitor, self._options = monitor, (writable, simulated)
+        self.dashboard: Dashboard | None = None
 
     def compose(self) -> ComposeResult:
-        yield self.banner
-        yield self.jobs
-        with self.tabbed:
-            for number, tab in enumerate(self.tabs, 1):
-                yield TabPane(f"{number} {tab.TITLE}", tab, id=f"tab-{number}")
-        yield self.activity
-        yield Footer(compact=True)
+        yield Static("[b]ckpt-tui[/] Starting… q quits", id="starting")
 
     def on_mount(self) -> None:
-        self.query_one(Tabs).can_focus = False
-        self.jobs.show(self.view)
-        self.jobs.rows.focus()
-        self.call_after_refresh(
-            self.session.monitor.start,
-            lambda view: self.post_message(Published(view)),
-            lambda bug: self.call_later(crash, bug),
-        )
+        self.call_after_refresh(in_background, self, self._load, self._show)
 
-    def on_unmount(self) -> None:
-        self.session.monitor.stop()
-        for action in self.activity.runner.running:
-            action.progress.cancel()
+    def _load(self) -> Callable[[], "Dashboard"]:
+        from ckpt_tui.ui.dashboard import Dashboard
 
-    @property
-    def tab(self) -> JobTab:
-        return self.tabs[int((self.tabbed.active or "tab-1").removeprefix("tab-")) - 1]
+        monitor = self._make_monitor()
+        return lambda: Dashboard(monitor, *self._options)
+
+    def _show(self, make: Callable[[], "Dashboard"]) -> None:
+        self.dashboard = make()
+        self.push_screen(self.dashboard)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
             key_pressed()
         await super().on_event(event)
 
-    def on_published(self, message: Published) -> None:
-        self._latest = message.view
-        if (problem := self.session.monitor.history.problem) != self._history_problem:
-            self._history_problem = problem
-            self.notify(text.printable(problem or ""), severity="warning", timeout=15, markup=False)
-        if not self.paused and self.jobs.is_running:
-            self.view = message.view
-            self.jobs.show(self.view)
-
-    @on(JobsPane.Changed)
-    @on(TabbedContent.TabActivated)
-    def _show_selected(self) -> None:
-        if not self.is_running:
-            return
-        self.banner.show(self.view, len(self.jobs.listed), self.paused)
-        selected = self.jobs.selected
-        self.tab.visible = selected is not None  # never the figures of a job that is not listed
-        self.session.jobs[:] = [view.job for view in self.view.jobs]
-        if selected:
-            self.session.monitor.focus(selected.job)
-            self.tab.show(selected, self.view.at)
-
-    def action_show_tab(self, number: int) -> None:
-        self.set_focus(None)
-        self.tabbed.active = f"tab-{number}"
-        self._show_selected()
-        self.action_enter_tab()
-
-    def action_enter_tab(self) -> None:
-        self._zoom(None if self.jobs.display else "tab")
-        self.jobs.hold()
-        if self.jobs.selected:
-            self.tab.enter()
-        else:
-            self.action_leave_tab()
-
-    def action_leave_tab(self) -> None:
-        self._zoom(None)
-        self.jobs.rows.focus()
-
-    def action_step_job(self, step: int) -> None:
-        self.jobs.rows.action_move(step)
-
-    def action_zoom(self) -> None:
-        zoomed = not (self.jobs.display and self.tabbed.display)
-        self._zoom(None if zoomed else "jobs" if self.jobs.has_focus_within else "tab")
-
-    def _zoom(self, pane: str | None) -> None:
-        self.jobs.display, self.tabbed.display = pane != "tab", pane != "jobs"
-        self.jobs.set_class(pane == "jobs", "zoomed")
-
-    def action_show_activity(self) -> None:
-        self.activity.rows.focus()
-
     async def action_quit(self) -> None:
-        running = self.activity.runner.running
-        if not running or isinstance(self.screen, Confirm):
+        if self.dashboard:
+            self.dashboard.quit_or_ask()
+        else:
             self.exit()
-            return
-        question = f"Quitting stops {text.plural(len(running), 'action')}: {running[0].title}."
-        self.push_screen(Confirm(question, "Quit"), lambda sure: self.exit() if sure else None)
-
-    def action_report(self) -> None:
-        if selected := self.jobs.selected:
-            listed = self.jobs.listed if self.jobs.has_focus_within else [selected]
-            start_report(self, self.session, listed, self.view.at)
-
-    def action_refresh(self) -> None:
-        self.session.monitor.refresh()
-
-    def action_pause(self) -> None:
-        self.paused = not self.paused
-        self.view = self.view if self.paused else self._latest
-        self.jobs.show(self.view)
-
-    def action_help(self) -> None:
-        pane = next((p for p in (self.jobs, self.activity) if p.has_focus_within), self.tab)
-        self.push_screen(Help(self.screen, pane, pane.TITLE))
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "show_activity":
-            return self.activity.display
-        return action != "leave_tab" or not self.jobs.has_focus_within
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        from ckpt_tui.ui.dialogs.help import palette_commands
+
         yield from palette_commands(screen)
         yield SystemCommand("Change the theme", "Dark and light ones", self.action_change_theme)
 

@@ -49,4 +49,5 @@ class Banner(Horizontal):
             if self._session.access.writable
             else Span(" read-only", "muted")
         )
-        self.query_one("#summary", Static).update(line(*spans, mode))
+        summary, content = self.query_one("#summary", Static), line(*spans, mode)
+        summary.update(content, layout=content.cell_length != summary.size.width)

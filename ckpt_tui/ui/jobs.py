@@ -67,10 +67,12 @@ class JobsPane(Vertical):
 
     TITLE = "Jobs"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "app.enter_tab", "Open", tooltip="Move into the tab"),
+        Binding("enter", "screen.enter_tab", "Open", tooltip="Move into the tab"),
         Binding("slash", "filter", "Filter", tooltip="Filter the jobs"),
         Binding("s", "sort", "Sort", tooltip="Sort by the next column"),
-        Binding("i", "app.report", "Report", tooltip="Save and copy a report on the listed jobs"),
+        Binding(
+            "i", "screen.report", "Report", tooltip="Save and copy a report on the listed jobs"
+        ),
         Binding("escape", "clear_filter", "Clear filter"),
     ]
     DEFAULT_CSS = """

@@ -7,6 +7,7 @@ import pytest
 
 from ckpt_tui.sources import kube
 from ckpt_tui.sources.world import World
+from ckpt_tui.survey.probes import open_store
 from ckpt_tui.survey.targets import parse_target
 from tests.actions.stores import Files, KubeStore, ZkStore
 from tests.lab import proxy as faults
@@ -69,7 +70,7 @@ def test_watches_that_a_proxy_ends_at_once_do_not_pass_for_no_change(
 ):
     monkeypatch.setattr(kube, "RELIST_SECONDS", 0.3)
     kube_proxy.inject(faults.answer(200), b"watch=true")
-    with closing(parse_target(kube_store.target).open(World())) as source:
+    with closing(open_store(World(), parse_target(kube_store.target))) as source:
         source.poll()
         kube_store.add(2)
         assert until(lambda: len(source.poll()[0].entries) == 2, 30)
@@ -120,7 +121,9 @@ async def test_a_hung_cluster_holds_up_neither_the_keys_nor_another_cluster(
     async with dashboard(World(), *targets, size=(200, 50)) as ui:
 
         def stored(kind):
-            seen = (a for a in ui.app.view.jobs if a.job.store and a.job.store.id.kind == kind)
+            seen = (
+                a for a in ui.dashboard.view.jobs if a.job.store and a.job.store.id.kind == kind
+            )
             return next(seen, None)
 
         await ui.until(lambda: stored("kubernetes") and stored("zookeeper"))
@@ -129,6 +132,6 @@ async def test_a_hung_cluster_holds_up_neither_the_keys_nor_another_cluster(
         kube_store.add(2)
         await ui.until(lambda: len(stored("kubernetes").job.store.entries) == 2)
         assert stored("zookeeper").health == "unknown"
-        row = [a.job.store.id.kind for a in ui.app.jobs.listed].index("zookeeper")
+        row = [a.job.store.id.kind for a in ui.dashboard.jobs.listed].index("zookeeper")
         await ui.press("g", *"j" * row)
         await ui.sees("No answer from zk://", "Its values are")

@@ -37,6 +37,14 @@ def full_disk(monkeypatch):
     return lambda: monkeypatch.setattr(os, "fsync", refuse)
 
 
+@needs_dev_full
+@pytest.mark.parametrize("first", ["verify", "--help"])
+def test_stdout_on_a_full_disk(files, first):
+    with open("/dev/full", "w") as full:
+        code, said = command(first, files.folder(1), stdout=full)
+    assert (code, said) == (3, f"ckpt-tui: Cannot write the output: {FULL}.\n")
+
+
 def test_stdout_on_a_closed_pipe(files):
     reading, writing = os.pipe()
     os.close(reading)

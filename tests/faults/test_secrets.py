@@ -95,12 +95,12 @@ async def test_no_screen_or_history_holds_one(planted, state_dir):
         async with dashboard(world, *map(parse_target, targets), size=(140, 30)) as ui:
             await ui.until(
                 lambda: (
-                    any(a.job.rest for a in ui.app.view.jobs)
-                    and all(s.at or s.error for a in ui.app.view.jobs for s in a.job.sources)
-                    and any(a.job.store and a.job.deployment for a in ui.app.view.jobs)
+                    any(a.job.rest for a in ui.dashboard.view.jobs)
+                    and all(s.at or s.error for a in ui.dashboard.view.jobs for s in a.job.sources)
+                    and any(a.job.store and a.job.deployment for a in ui.dashboard.view.jobs)
                 )
             )
-            assert MARK not in repr(ui.app.view), "which is all that any tab draws from"
+            assert MARK not in repr(ui.dashboard.view), "which is all that any tab draws from"
             await ui.press("g")
             await ui.sees("******")
             screen = ui.screen
@@ -126,6 +126,7 @@ def test_no_error_of_a_server_carries_one(run, kube_proxy, minio, s3_proxy):
         f'[[contexts.c.login]]\naddress = "https://host"\npassword = ["{MARK}"]',
         f'[contexts.c]\ntargets = ["zk://ann:{MARK}@host/flink"]',
         f'[contexts.c]\ntargets = ["http://ann:{MARK}@host:port"]',
+        f'[contexts.c]\ntargets = ["http://ann:{MARK}/x@host:8081"]',
     ],
 )
 def test_a_mistake_in_the_config_file_does_not_quote_one(run, config, content):

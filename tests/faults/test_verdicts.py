@@ -128,6 +128,8 @@ def test_a_cluster_that_denies_us_is_reported_and_stops_clean(run, zookeeper, tm
         True,
         True,
     )
+    assert f"denied access to {root}/z" in status.err
+    assert [s["cluster"] for s in run("status", target, "--json").json["stores"]] == ["orders"]
     tree = Tree(store.files.root / "checkpoints", run)
     orphan = tree.file(f"{'c' * 32}/shared")
     assert (tree.clean(target, "--ended", "c" * 32), tree.ran.code) == (set(), 3)

@@ -4,6 +4,7 @@ from contextlib import closing, contextmanager
 
 from ckpt_tui.monitor.monitor import Monitor
 from ckpt_tui.sources.world import World
+from ckpt_tui.survey.probes import open_store
 from ckpt_tui.survey.survey import Survey
 from ckpt_tui.survey.targets import parse_target
 from tests.lab.process import until
@@ -42,7 +43,7 @@ def watching(world, *targets):
 def read_store(target):
     """The one store at a target, as it is now, or None."""
     with closing(World()) as world:
-        return next(iter(parse_target(target).open(world).read()), None)
+        return next(iter(open_store(world, parse_target(target)).read()), None)
 
 
 def values_in(store):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ckpt_tui.model.errors import UsageError
-from ckpt_tui.model.location import Location, PathMap
+from ckpt_tui.model.location import Location, PathMap, Splitter
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,14 @@ def test_the_longest_rule_wins_and_may_hold_an_equals_sign():
 def test_a_map_needs_both_sides(option):
     with pytest.raises(UsageError, match="FROM=TO"):
         PathMap.parse([option])
+
+
+_PIECES = ["s3:", "file:", "/", "//", "b", "x", ".", "..", "\\", "a:b", "é"]
+
+
+@given(st.lists(st.lists(st.sampled_from(_PIECES), max_size=7).map("".join), max_size=12))
+def test_splitting_with_a_cache_equals_resolving(recorded):
+    paths = PathMap.parse(["s3://b/x=/mnt/y", "file:/x/b=s3://c", "s3://x=/b"])
+    split = Splitter(paths)
+    for path in [*recorded, *(f"{path}/{name}" for path in recorded for name in "bxé")]:
+        assert split(path) == ((file := paths.resolve(path)).parent, file.name)

@@ -12,7 +12,7 @@ from ckpt_tui.demo.scenarios import JOBS
 from ckpt_tui.demo.world import TARGET, DemoWorld
 from ckpt_tui.monitor.monitor import Monitor
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.ui.app import Dashboard
+from ckpt_tui.ui.app import CkptApp
 
 # So slow that nothing changes unless a test advances a job.
 ORDERS, PAYMENTS, CLICKS, LEDGER, CDC = (
@@ -23,6 +23,10 @@ ORDERS, PAYMENTS, CLICKS, LEDGER, CDC = (
 class Driver:
     def __init__(self, pilot, world):
         self.pilot, self.app, self.world = pilot, pilot.app, world
+
+    @property
+    def dashboard(self):
+        return self.app.dashboard
 
     @property
     def screen(self):
@@ -43,11 +47,11 @@ class Driver:
 
     async def select(self, cluster):
         await self.press("escape", "1", "escape", "g")
-        clusters = [view.job.cluster for view in self.app.jobs.listed]
+        clusters = [view.job.cluster for view in self.dashboard.jobs.listed]
         await self.press(*"j" * clusters.index(cluster))
 
     async def open(self, title):
-        await self.press(str(1 + [tab.TITLE for tab in self.app.tabs].index(title)))
+        await self.press(str(1 + [tab.TITLE for tab in self.dashboard.tabs].index(title)))
 
     async def fill(self, value):
         """Pastes into the focused field, and submits it."""
@@ -62,9 +66,12 @@ class Driver:
 @asynccontextmanager
 async def dashboard(world, *targets, size=(80, 24), **options):
     with closing(world):
-        app = Dashboard(Monitor(Survey(world, targets, live=True), poll_seconds=0.2), **options)
+        monitor = Monitor(Survey(world, targets, live=True), poll_seconds=0.2)
+        app = CkptApp(lambda: monitor, **options)
         async with app.run_test(size=size, notifications=True) as pilot:
-            yield Driver(pilot, world)
+            ui = Driver(pilot, world)
+            await ui.until(lambda: app.dashboard and app.dashboard.focused)
+            yield ui
 
 
 @asynccontextmanager
@@ -73,7 +80,7 @@ async def demo(*specs, also=(), **options):
     async with dashboard(DemoWorld(specs, running=False), TARGET, *also, **options) as ui:
         await ui.until(
             lambda: (
-                len(jobs := [view.job for view in ui.app.view.jobs]) == len(specs)
+                len(jobs := [view.job for view in ui.dashboard.view.jobs]) == len(specs)
                 and all((job.rest or not job.store) and job.checked for job in jobs)
             )
         )

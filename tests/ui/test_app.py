@@ -43,7 +43,7 @@ async def test_pause_freezes_the_screen_until_it_is_resumed():
         await ui.press("space")
         await ui.sees("PAUSED")
         ui.world.jobs[0].advance(time.time() + 1000)
-        await ui.until(lambda: len(ui.app._latest.jobs[0].job.store.entries) == 13)
+        await ui.until(lambda: len(ui.dashboard._latest.jobs[0].job.store.entries) == 13)
         assert "12 entries" in ui.screen
         await ui.press("space")
         await ui.sees("13 entries")

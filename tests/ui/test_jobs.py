@@ -5,7 +5,9 @@ from tests.ui.driver import CLICKS, PAYMENTS, demo
 
 
 def rows(ui):
-    return re.findall(r"^([› ])\S \w+ +(\w+) ", ui.screen, re.MULTILINE)[: len(ui.app.jobs.listed)]
+    return re.findall(r"^([› ])\S \w+ +(\w+) ", ui.screen, re.MULTILINE)[
+        : len(ui.dashboard.jobs.listed)
+    ]
 
 
 async def test_filter_and_sort():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ckpt_tui.analysis.findings.case import Case
+from ckpt_tui.analysis.findings.snapshot import unreadable_metadata
 from ckpt_tui.analysis.vitals import LastCheckpoint
 from ckpt_tui.model import text
 from ckpt_tui.model.config import DEFAULT_CHECKPOINT_TIMEOUT
@@ -85,14 +86,7 @@ def failing(case: Case) -> Iterator[Finding]:
 def metadata(case: Case) -> Iterator[Finding]:
     job = case.job
     if job.snapshots and (newest := job.snapshots[-1]).problem:
-        yield Finding(
-            "critical" if newest.broken and not job.store else "warning",
-            "metadata-unreadable",
-            f"{newest.problem}.",
-            "A failover does not read this file, but a restore by path does."
-            if job.store
-            else "Restore from an older snapshot.",
-        )
+        yield unreadable_metadata(job, newest.problem, newest.broken)
 
 
 def backlog(case: Case) -> Iterator[Finding]:

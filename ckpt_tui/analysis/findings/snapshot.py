@@ -13,6 +13,17 @@ from ckpt_tui.model.layout import SAVEPOINT_DIR, checkpoint_id, job_directory
 from ckpt_tui.model.location import Location
 
 
+def unreadable_metadata(job: Job, problem: str, broken: bool) -> Finding:
+    return Finding(
+        "critical" if broken and not job.store else "warning",
+        "metadata-unreadable",
+        f"{problem}.",
+        "A failover does not read this file, but a restore by path does."
+        if job.store
+        else "Restore from an older snapshot.",
+    )
+
+
 def verdict_findings(job: Job, checked: Verification | None) -> Iterator[Finding]:
     """`checked` is None for a checkpoint that is too large to be read unasked."""
     verify = f"ckpt-tui verify {job.store.id.target if job.store else job.directory}"
@@ -32,6 +43,8 @@ def verdict_findings(job: Job, checked: Verification | None) -> Iterator[Finding
             f" {checked.summary}.",
             f"Before any restart, run: {verify}",
         )
+    elif checked.verdict == "broken" and not job.snapshots[-1].problem:  # else it is reported
+        yield unreadable_metadata(job, checked.summary, broken=True)
     if checked and checked.metadata:
         yield from union_findings(
             checked.metadata, job.config, job.rest.vertices if job.rest else {}

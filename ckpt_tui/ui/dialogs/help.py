@@ -25,7 +25,9 @@ def _keys(screen: Screen[Any]) -> list[tuple[str, ActiveBinding]]:
         if (
             ours
             and not active.binding.system
-            and not active.binding.action.startswith(("scroll", "page_"))
+            and not active.binding.action.startswith(
+                ("scroll", "page_", "app.focus", "screen.copy")
+            )
         ):
             actions.setdefault(active.binding.action, []).append(active)
     return [

@@ -19,11 +19,15 @@ class Facts(Widget):
         super().__init__(id=id)
         self._label_width = label_width
         self._facts: Sequence[Fact] = ()
+        self._wrapped: dict[int, list[Content]] = {}  # for the last width
 
     def show(self, facts: Sequence[Fact]) -> None:
         if facts != self._facts:
-            self._facts = facts
-            self.refresh(layout=True)
+            width = self.size.width
+            height = len(self._lines(width))
+            self._facts, self._wrapped = facts, {}
+            # A layout redraws the whole screen, and mostly only an age has changed.
+            self.refresh(layout=not width or len(self._lines(width)) != height)
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
         return len(self._lines(width))
@@ -32,6 +36,11 @@ class Facts(Widget):
         return lines(self._lines(self.size.width))
 
     def _lines(self, width: int) -> list[Content]:
+        if width not in self._wrapped:
+            self._wrapped = {width: self._wrap(width)}
+        return self._wrapped[width]
+
+    def _wrap(self, width: int) -> list[Content]:
         result = []
         for label, value in self._facts:
             name = Span(label, "muted") if isinstance(label, str) else label

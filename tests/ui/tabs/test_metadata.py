@@ -43,7 +43,7 @@ async def test_what_is_being_read_stays_when_flink_subsumes_it():
 
 async def test_keys_work_while_a_file_is_being_read_and_its_error_is_shown(monkeypatch):
     async with demo(CLICKS) as ui:
-        ui.app.session.survey.metadata._files.clear()
+        ui.dashboard.session.survey.metadata._files.clear()
         os.truncate(ui.world.disk.path(ui.world.jobs[0].retained[-1].folder / "_metadata"), 10)
         gate, chunks = threading.Event(), ui.world.disk.chunks
         monkeypatch.setattr(ui.world.disk, "chunks", lambda *a: gate.wait() and chunks(*a))
