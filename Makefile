@@ -5,17 +5,17 @@ READY := .venv/.installed
 export AWS_EC2_METADATA_DISABLED := true
 export MINIO_UPDATE := off
 
-.PHONY: demo test test-quick lint servers screenshots long-run bench guards fuzz
+.PHONY: demo test test-live lint servers screenshots guards fuzz bench long-run
 
 demo: $(READY)
 	$(BIN)/ckpt-tui demo
 
-# Live tests run too once `make servers` has been run.
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto -m 'not live' $(ARGS)
 
-test-quick: $(READY)
-	$(BIN)/pytest -m 'not live'
+# One worker runs Flink, and the other has the rest.
+test-live: servers
+	$(BIN)/pytest -n 2 --dist loadgroup -m live $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -26,23 +26,21 @@ lint: $(READY)
 servers: $(READY)
 	scripts/install-servers $(BIN)/python
 
-# Needs `make servers`. ARGS=--quick takes minutes, and the whole takes two hours.
-bench: $(READY)
-	$(BIN)/python -m benchmarks $(ARGS)
+screenshots: $(READY)
+	$(BIN)/python scripts/screenshots.py screenshots
 
 guards: $(READY)
 	$(BIN)/python scripts/check_guards.py
-
-# About a quarter of an hour, and not part of CI. Needs `make servers`.
-long-run: $(READY)
-	$(BIN)/pytest -s benchmarks/long_run.py -p tests.conftest --timeout 3600
 
 fuzz: $(READY)
 	$(BIN)/pip install --quiet atheris
 	$(BIN)/python -m fuzz
 
-screenshots: $(READY)
-	$(BIN)/python scripts/screenshots.py screenshots
+bench: servers
+	$(BIN)/python -m benchmarks $(ARGS)
+
+long-run: servers
+	$(BIN)/pytest -s benchmarks/long_run.py -p tests.conftest --timeout 3600
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -17,13 +17,13 @@ from tests.lab.process import free_port
 BENCHMARKS = {
     "handles": "decoding",
     "inline": "decoding",
-    "retained": "storage",
     "plan": "storage",
     "verify": "storage",
     "fetch": "storage",
     "delete": "storage",
     "first_frame": "dashboard",
     "keys": "dashboard",
+    "retained": "storage",
     "fleet": "fleet",
 }
 

@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 
+from benchmarks.lab import JOB, metadata_naming
 from benchmarks.measure import CKPT_TUI, Row, Terminal, Usage, medians, ratio, tenfold
 
 _EMPTY = """
@@ -30,7 +31,7 @@ async def tick():
 CkptApp.on_load = lambda app: setattr(app, "ticker", asyncio.create_task(tick()))
 main()
 """
-KEY_GAP = 0.15
+OTHER, KEY_GAP = "e" * 32, 0.15
 SETTLE = 0.5
 
 
@@ -62,25 +63,27 @@ def first_frame(lab):
 
 
 class _Typist:
-    """Switches between two tabs, since each repaints most of the screen with a text of its own."""
+    """Steps between two jobs, and waits each time for the Overview to show the other's id."""
 
     def __init__(self, ui):
-        self._ui = ui
+        self._ui, self.peeks = ui, []
 
     def latencies(self, done, peek=""):
         """`peek` is a key that is pressed now and then, and not timed."""
         found, drawn = [], bytearray()
         while not done(drawn, found):
-            for key, answer in (("2", "No HA store is known"), ("1", "Directory")):
+            for key, answer in (("]", OTHER), ("[", JOB)):
                 began = time.perf_counter()
                 self._ui.press(key)
                 drawn += self._ui.read(60, until=answer)
                 found.append(time.perf_counter() - began)
                 drawn += self._ui.read(KEY_GAP)
             if peek and not len(found) % 10:
+                began = time.perf_counter()
                 for key in (peek, "1"):
                     self._ui.press(key)
                     drawn += self._ui.read(SETTLE)
+                self.peeks.append((began, time.perf_counter()))
         return found
 
 
@@ -88,22 +91,34 @@ def _p95(values):
     return statistics.quantiles(values, n=20, method="inclusive")[-1]
 
 
-def _during(lab, work, target, keys, ending):
-    log = lab.folder / "stalls"
-    with Terminal(sys.executable, "-c", _TICKING, log, target, "--no-follow") as ui:
-        ui.read(120, until="Directory")
+def _during(lab, work, target, keys, ending, peek=""):
+    log, other = lab.folder / "stalls", lab.folder / "zzz"
+    (other / OTHER / "chk-1").mkdir(parents=True, exist_ok=True)
+    (other / OTHER / "chk-1/_metadata").write_bytes(metadata_naming({}))
+    with Terminal(sys.executable, "-c", _TICKING, log, target, other, "--no-follow") as ui:
+        ui.read(120, until="eeeeeeee")
+        ui.read(120, until=JOB[:8] + " ")
+        ui.press("g")
+        ui.read(SETTLE)
         typist = _Typist(ui)
         idle = _p95(typist.latencies(lambda _, found: len(found) >= 64)[4:])
         for key in keys:
             ui.press(key)
             ui.read(SETTLE)
-        began = time.perf_counter()
         ui.press("1")
-        ui.read(KEY_GAP)
-        busy = typist.latencies(lambda drawn, _: ending.encode() in drawn, keys[0])
+        ui.read(SETTLE)
+        began = time.perf_counter()
+        busy = typist.latencies(lambda drawn, _: ending.encode() in drawn, peek)
         ended = time.perf_counter()
     stalls = (map(float, line.split()) for line in log.read_text().splitlines())
-    stall = 1000 * max((gap for at, gap in stalls if began <= at <= ended), default=0)
+    stall = 1000 * max(
+        (
+            gap
+            for at, gap in stalls
+            if began <= at <= ended and not any(a <= at <= b for a, b in typist.peeks)
+        ),
+        default=0,
+    )
     assert len(busy) >= 10, f"{work} was over after {len(busy)} keys"
     ours = f"{1000 * _p95(busy):.0f} ms over {len(busy)} keys"
     yield Row(
@@ -123,7 +138,7 @@ def keys(lab):
         handles, objects, files = 10**6 * scale, 200_000 * scale, 5000 * scale
         big = lab.big_metadata("incremental", 10 * scale, 200, 500).parent.parent
         search = ("3", "/", "no such file\r")
-        yield from _during(lab, f"searching {handles:,} handles", big, search, "0 found")
+        yield from _during(lab, f"searching {handles:,} handles", big, search, "0 found", peek="3")
         job = lab.checkpoint_on_s3(objects, objects // 2)
         yield from _during(
             lab, f"scanning {objects:,} objects", job, ("5", "s", "\r"), "Nothing to delete"

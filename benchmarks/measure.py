@@ -122,7 +122,7 @@ class Terminal:
                 seen += os.read(self._fd, 2**16)
                 if until and until.encode() in seen[-(2**17) :]:
                     return seen
-        assert not until, f"no {until!r} in {bytes(seen[-3000:])!r}"
+        assert not until, f"no {until!r} in {bytes(seen[-300:])!r}"
         return seen
 
     @property

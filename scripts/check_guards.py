@@ -1,4 +1,4 @@
-"""Removes each guard of `clean` in a copy of the code, and checks that its test then fails."""
+"""Breaks each safety guard and parser in a copy of the code, and checks that a test then fails."""
 
 import shutil
 import subprocess
@@ -9,8 +9,10 @@ from pathlib import Path
 PROJECT = Path(__file__).parents[1]
 PLAN, DOUBTS = "analysis/cleaning/plan.py", "analysis/cleaning/doubts.py"
 SCAN, RETIRING = "survey/scan/inventory.py", "analysis/cleaning/retiring.py"
+LISTINGS, NAMED = "cleaning/test_listings.py", "analysis/cleaning/test_named.py"
+COMPACT, METADATA = "actions/test_compact.py", "formats/test_metadata.py"
 
-# The way that it guards against, a module, the guard, and what replaces it.
+# One of the 18 ways to lose data, or else a file of tests; a module; a guard; what replaces it.
 GUARDS = [
     (1, SCAN, "*neighbours(self._storage, place, self._progress)", ""),
     (2, PLAN, "if file in self._retired:", "if (file := file.parent / METADATA) in self._retired:"),
@@ -39,15 +41,69 @@ GUARDS = [
     (17, SCAN, "return is_metadata(self._world, file)", "return file.name == METADATA"),
     (18, DOUBTS, "yield from inventory.doubts", "pass"),
     (18, PLAN, "if reason and (agreed is None or file in agreed):", "if reason:"),
+    (LISTINGS, SCAN, "trust_imported=doomed is None", "trust_imported=True"),
+    (LISTINGS, "survey/scan/imported.py", "doomed.folders.get(folder, {})", "{}"),
+    (
+        LISTINGS,
+        "analysis/cleaning/lives.py",
+        "math.inf if folder in inventory.imported",
+        "0 if False",
+    ),
+    (NAMED, "analysis/cleaning/named.py", "marks[self._by_name[name]] |= marks[number]", "pass"),
+    (NAMED, "analysis/cleaning/named.py", "before ^= self._current", "before -= self._current"),
+    ("cli/test_contexts.py", "actions/access.py", "if not self.writable:", "if False:"),
+    ("cli/test_contexts.py", "cli/options.py", "chosen = replace(chosen, targets=())", "pass"),
+    ("model/test_settings.py", "model/settings.py", "and all(any(", "and any(any("),
+    ("model/test_text.py", "model/text.py", "ascii(match[0])[1:-1]", "match[0]"),
+    ("sources/test_writers.py", "sources/writers/storage.py", "not root.contains(file)", "False"),
+    ("sources/test_writers.py", "sources/writers/local.py", " | os.O_NOFOLLOW", ""),
+    (COMPACT, "analysis/packing.py", "must_remain=kept[-1:]", "must_remain=()"),
+    (COMPACT, "actions/store_plan.py", 'if checked.verdict != "restorable":', "if False:"),
+    (COMPACT, "sources/writers/kube.py", "yield _test(path, text)", "pass"),
+    ("actions/test_unpack.py", "actions/store_plan.py", "store.leader_live is not False", "False"),
+    (
+        "actions/test_repair.py",
+        "actions/repair.py",
+        "or not any(_sound(",
+        "or False and any(_sound(",
+    ),
+    ("actions/test_fetch.py", "actions/destination.py", "if foreign:", "if False:"),
+    ("analysis/test_health.py", "analysis/health.py", "if job.blind:", "if False:"),
+    ("analysis/test_health.py", "analysis/health.py", "job.checking or job.out_of_date or ", ""),
+    (METADATA, "formats/metadata.py", "    reader.expect_end()\n", ""),
+    (METADATA, "formats/handles.py", "16 if code == 14 else 8", "8"),
+    (METADATA, "formats/handles.py", '*self._files("private")', '*self._files("private")[1:]'),
+    (METADATA, "formats/cursor.py", "if count < 0:", "if False:"),
+    (
+        "formats/test_java.py",
+        "formats/java.py",
+        "if not 0 <= index < len(self._handles):",
+        "if False:",
+    ),
+    ("formats/test_pointer.py", "formats/pointer.py", "completed / 1000", "completed"),
+    ("formats/test_pack.py", "formats/pack.py", "if zlib.crc32(frame) != checksum:", "if False:"),
+    ("formats/test_configmaps.py", "formats/configmaps.py", "expiry > now", "True"),
+    ("formats/test_config.py", "formats/config.py", 'line.partition("#")[0]', "line"),
+    (
+        "formats/test_s3_listing.py",
+        "formats/s3_listing.py",
+        ' or truncated not in ("true", "false")',
+        "",
+    ),
+    (LISTINGS, "formats/listings.py", "unquote_plus(row['Key'])", "row['Key']"),
 ]
 
 
 def survives(copy, way, module, guard, replacement):
     file = copy / "ckpt_tui" / module
     source = file.read_text()
-    assert guard in source, f"{module} no longer has: {guard}"
+    if guard not in source:
+        print(f"{module} no longer has: {guard}")
+        return True
     file.write_text(source.replace(guard, replacement))
-    tests = ["tests/cleaning/test_ways_to_lose_data.py", "-k", f"test_{way:02}"]
+    tests = [f"tests/{way}", "-m", "not live"]
+    if isinstance(way, int):
+        tests = ["tests/cleaning/test_ways_to_lose_data.py", "-k", f"test_{way:02}"]
     done = subprocess.run(
         [sys.executable, "-B", "-m", "pytest", "-x", *tests],
         cwd=copy,
@@ -58,12 +114,13 @@ def survives(copy, way, module, guard, replacement):
     return done.returncode != 1 or "This is a bug" in done.stdout
 
 
+chosen = [guard for guard in GUARDS if guard[1].endswith(tuple(sys.argv[1:]) or "")]
 with tempfile.TemporaryDirectory() as folder:
     for part in ("ckpt_tui", "tests"):
         shutil.copytree(
             PROJECT / part, Path(folder, part), ignore=shutil.ignore_patterns("__pycache__")
         )
     shutil.copy(PROJECT / "pyproject.toml", folder)
-    unnoticed = [guard for guard in GUARDS if survives(Path(folder), *guard)]
-print(f"{len(GUARDS) - len(unnoticed)} of {len(GUARDS)} removals made their test fail")
+    unnoticed = [guard for guard in chosen if survives(Path(folder), *guard)]
+print(f"{len(chosen) - len(unnoticed)} of {len(chosen)} breaks made their test fail")
 sys.exit("\n".join(map(str, unnoticed)) or 0)

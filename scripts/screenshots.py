@@ -13,7 +13,7 @@ from tests.ui.driver import demo
 # A file name, a job, a tab, and then keys to press or, after "=", text to wait for.
 SCENES = [
     ("restore", "ledger", ["Restore", "v", "=is broken"]),
-    ("overview", "orders", ["Overview", "=num-retained is 1,500"]),
+    ("overview", "cdc", ["Overview", "=NOT SAFE"]),
     ("store", "orders", ["Store", "=_metadata size"]),
     (
         "metadata",
@@ -25,14 +25,20 @@ SCENES = [
     ("simulate", "search", ["Uploads", "=writes/s", "s", "=Needs a patch"]),
     ("cost", "alerts", ["Cost", "=Estimated"]),
     ("compact", "orders", ["Store", "c", "=Lasting cure"]),
+    (
+        "fetch",
+        "search",
+        ["Restore", "f", "=Where Flink will see it", "enter", "=Copying", "= left"],
+    ),
 ]
 
 
 async def main(folder):
     folder.mkdir(exist_ok=True)
     async with demo(*JOBS, size=(132, 40), writable=True, simulated=True) as ui:
-        await ui.sees("✖ 3")
+        await ui.sees("✖ 4")
         for name, cluster, (tab, *steps) in SCENES:
+            await ui.press("escape")  # out of a dialog
             await ui.select(cluster)
             await ui.open(tab)
             for step in steps:

@@ -24,10 +24,15 @@ settings.load_profile("seeded")
 LIVE_FIXTURES = {"zookeeper", "kubernetes", "minio", "java"}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if LIVE_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.live)
+        if item.get_closest_marker("live"):  # so that each worker starts as few servers as it can
+            item.add_marker(
+                pytest.mark.xdist_group("flink" if "new_flink" in item.fixturenames else "rest")
+            )
 
 
 @pytest.fixture(scope="session")

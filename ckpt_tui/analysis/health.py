@@ -57,9 +57,11 @@ def _health(job: Job, vitals: Vitals, findings: tuple[Finding, ...]) -> Health:
     if "warning" in severities:
         return "warning"
     suspended = job.deployment and job.deployment.suspended and vitals.live is False
-    if job.idle or suspended or (job.live_rest and job.live_rest.ended):
+    if job.ended or suspended:
         return "ended"
     if job.checking or job.out_of_date or vitals.live is not True:
         return "unknown"
-    takes_none = job.live_rest and job.live_rest.state == "RUNNING" and not job.live_rest.interval
+    if job.live_rest and job.live_rest.state != "RUNNING":
+        return "unknown"
+    takes_none = job.live_rest and not job.live_rest.interval
     return "ok" if takes_none or isinstance(vitals.last_checkpoint, LastCheckpoint) else "unknown"

@@ -60,14 +60,16 @@ def expiries(
     ]
 
 
-def expiry_findings(found: Sequence[Expiry], now: float, notice: float) -> Iterator[Finding]:
+def expiry_findings(
+    found: Sequence[Expiry], now: float, notice: float, in_use: bool = True
+) -> Iterator[Finding]:
     """Files that the next checkpoint replaces are at risk only if the job stops."""
     if not found:
         return
     expiry = min(found, key=lambda each: (not each.lasting, each.first_at))
     severity: Severity = "info"
     if expiry.lasting and expiry.first_at - now <= notice:
-        severity = "critical" if expiry.first_at - now <= URGENT_SECONDS else "warning"
+        severity = "critical" if in_use and expiry.first_at - now <= URGENT_SECONDS else "warning"
     caveat = "" if expiry.lasting else " The job replaces them sooner, as long as it runs."
     yield Finding(
         severity,

@@ -107,14 +107,23 @@ def clean(
         saved = decode_plan(plan_file.read_bytes())
     except FormatError as error:
         raise Refused(f"Cannot read {plan_file}. {error.cause}", error.next_step) from None
-    return _clean(_as_saved(saved), saved.options, saved, save, apply, yes, as_json)
+    return _clean(
+        _as_saved(saved, survey.world.settings.write),
+        saved.options,
+        saved,
+        save,
+        apply,
+        yes,
+        as_json,
+    )
 
 
-def _as_saved(saved: SavedPlan) -> Survey:
+def _as_saved(saved: SavedPlan, may_write: bool | None) -> Survey:
     """Only the plan says where things are. Its context adds the credentials."""
     flags = click.get_current_context().params
     context = replace(load_context(saved.context or "none"), maps=(), kube_context=None)
     given = {name: flags[name] for name in ("max_rps", "write")}
+    given |= {"write": False} if may_write is False else {}  # by the context that is in force
     return Request.of(
         overridden(context, saved.targets, saved.maps, kube_context=saved.kube_context, **given)
     ).survey()

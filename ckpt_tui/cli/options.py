@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
+from click.shell_completion import CompletionItem
 
 from ckpt_tui.cli.request import Request
 from ckpt_tui.formats.config import parse_duration, parse_size
@@ -30,10 +31,16 @@ checkpoint_option = click.option(
 )
 
 
+def _files(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
+    return [CompletionItem(typed, type="file")]
+
+
 def targets_argument(
     metavar: str = "[TARGET...]", required: bool = False
 ) -> Callable[[Command], Command]:
-    return click.argument("targets", nargs=-1, required=required, metavar=metavar)
+    return click.argument(
+        "targets", nargs=-1, required=required, metavar=metavar, shell_complete=_files
+    )
 
 
 def _context_names(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:

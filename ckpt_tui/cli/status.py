@@ -1,5 +1,5 @@
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -94,8 +94,16 @@ def report_status(survey: Survey, as_json: bool, wanted: str | None = None) -> E
     return exit_code(assessments)
 
 
-def exit_code(assessments: Iterable[Assessment]) -> Exit:
-    return worst(map(_exit_code, assessments))
+def exit_code(assessments: Sequence[Assessment]) -> Exit:
+    # Clusters were found, but nothing could be learned of any job in them.
+    unseen = all(
+        a.job.deployment
+        and a.job.deployment.live
+        and a.health == "unknown"
+        and not (a.job.store or a.job.rest)
+        for a in assessments
+    )
+    return Exit.UNKNOWN if unseen else worst(map(_exit_code, assessments))
 
 
 def _exit_code(assessment: Assessment) -> Exit:

@@ -129,18 +129,24 @@ def read_deployment(resource: Mapping[str, Any], live: bool = False) -> Deployme
     prefix = "spec.flinkConfiguration."
     options = {key.removeprefix(prefix): v for key, v in fields.items() if key.startswith(prefix)}
     options["kubernetes.cluster-id"] = fields.get("metadata.name", "")
+    options["high-availability.cluster-id"] = options["kubernetes.cluster-id"]  # as Flink does
     options["kubernetes.namespace"] = fields.get("metadata.namespace", "")
     if initial := fields.get("spec.job.initialSavepointPath"):
         options["execution.state-recovery.path"] = initial
     version = fields.get("spec.flinkVersion", "").removeprefix("v").replace("_", ".")
     nonce = fields.get("spec.job.savepointRedeployNonce", "")
+    lifecycle = fields.get("status.lifecycleState", "SUSPENDED")  # old operators have none
     return Deployment(
         read_options(options, version or None),
         job_id=fields.get("status.jobStatus.jobId"),
         job_name=fields.get("status.jobStatus.jobName"),
         redeploy_nonce=int(nonce) if re.fullmatch("[0-9]{1,18}", nonce) else 0,
         live=live,
-        suspended=fields.get("spec.job.state") == "suspended",
+        has_job=any(key.startswith("spec.job.") for key in fields),
+        suspended=fields.get("spec.job.state") == "suspended" and lifecycle == "SUSPENDED",
+        finished=fields.get("status.jobStatus.state") in ("FINISHED", "CANCELED")
+        and lifecycle in ("STABLE", "DEPLOYED")
+        and fields.get("status.jobManagerDeploymentStatus") == "MISSING",
         stateless=fields.get("spec.job.upgradeMode") == "stateless",
         failure=_failure(fields),
     )

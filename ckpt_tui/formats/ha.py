@@ -5,7 +5,7 @@ import json
 import math
 import re
 from datetime import datetime
-from functools import lru_cache
+from weakref import WeakValueDictionary
 
 from ckpt_tui.formats.config import parse_duration
 from ckpt_tui.formats.cursor import Cursor
@@ -28,16 +28,21 @@ def entry_id(name: str) -> int | None:
 
 
 # A store is read again every few seconds, and nearly all of its values stay the same.
-@lru_cache(maxsize=16_384)
+_in_use = WeakValueDictionary[tuple[StoreKind, int, bytes, bool], Entry]()
+
+
 def decode_entry(kind: StoreKind, checkpoint_id: int, value: bytes, packed: bool = False) -> Entry:
     """An entry that cannot be decoded is still an entry: its pointer is unknown."""
+    if entry := _in_use.get(key := (kind, checkpoint_id, value, packed)):
+        return entry
+    pointer: Pointer | Unknown
     try:
         raw = base64.b64decode(value) if kind == "kubernetes" else value
         pointer, marked = _handle(JavaReader(raw, shrink=shrink_paths).value())
     except (FormatError, ValueError) as error:
-        unknown = Undecodable(f"Its value cannot be decoded: {error}")
-        return Entry(checkpoint_id, value, unknown, packed=packed)
-    return Entry(checkpoint_id, value, pointer, marked, packed)
+        pointer, marked = Undecodable(f"Its value cannot be decoded: {error}"), False
+    entry = _in_use[key] = Entry(checkpoint_id, value, pointer, marked, packed)
+    return entry
 
 
 def _handle(root: object) -> tuple[Pointer, bool]:

@@ -43,6 +43,8 @@ def decode_page(body: bytes) -> Page | None:
         prefixes = [decode(item.findtext(space + "Prefix", "")) for item in folders]
     except (ElementTree.ParseError, ValueError, LookupError):
         return None
+    if not all(key for key, *_ in objects):
+        return None
     return Page(
         objects, prefixes, truncated == "true", root.findtext(space + "NextContinuationToken")
     )

@@ -59,6 +59,8 @@ class Deployment:
     job_name: str | None = None
     redeploy_nonce: int | None = None
     live: bool = False  # read from the cluster, and not from a file of any age
-    suspended: bool = False  # on purpose
+    has_job: bool = False  # which a session cluster has not
+    suspended: bool = False  # on purpose, and the operator has done it
+    finished: bool = False  # and the operator has removed its JobManager
     stateless: bool = False  # each upgrade starts from empty state, on purpose
     failure: str | None = None  # that the operator has given up on, or cannot get past

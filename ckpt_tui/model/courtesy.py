@@ -2,28 +2,31 @@
 
 import gc
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-KEY_SECONDS = 0.04  # time enough to handle a key and repaint
+MOST_SECONDS = 0.5  # that work waits for one key
 _USUAL = gc.get_threshold()
 _NEVER = 2**30
 
-_quiet_until = 0.0
+_no_key = threading.Event()
+_no_key.set()
 _at_work: set[object] = set()
 _lock = threading.Lock()
 
 
 def key_pressed() -> None:
-    global _quiet_until
-    _quiet_until = time.monotonic() + KEY_SECONDS
+    _no_key.clear()
+
+
+def key_answered() -> None:
+    _no_key.set()
 
 
 def give_way() -> None:
-    left = _quiet_until - time.monotonic()
-    if left > 0 and threading.current_thread() is not threading.main_thread():
-        time.sleep(left)
+    if not _no_key.is_set() and threading.current_thread() is not threading.main_thread():
+        _no_key.wait(MOST_SECONDS)
+        _no_key.set()
 
 
 @contextmanager

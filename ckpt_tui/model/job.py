@@ -98,6 +98,10 @@ class Job:
         return None if self.rest_lost else self.rest
 
     @property
+    def ended(self) -> bool:
+        return self.idle or bool(self.live_rest and self.live_rest.ended)
+
+    @property
     def blind(self) -> bool:
         """Whether a source that the job's health depends on is not answering."""
         return any(s.required and (s.error or s.at is None) for s in self.sources)

@@ -1,6 +1,7 @@
 """The names that Flink gives to its files and folders."""
 
 import re
+from collections.abc import Collection
 
 from ckpt_tui.model.location import Location
 
@@ -22,6 +23,17 @@ def checkpoint_id(folder: Location) -> int | None:
 def is_snapshot_folder(folder: Location) -> bool:
     """By its name alone."""
     return any(name.fullmatch(folder.name) for name in (CHECKPOINT_DIR, SAVEPOINT_DIR))
+
+
+def data_folders(folder: Location, inside: Collection[str]) -> frozenset[str]:
+    """Which of a folder's own hold data files. Elsewhere "shared" may be the name of a team."""
+    names = DATA_DIRS.intersection(inside)
+    of_a_job = (
+        len(names) > 1
+        or JOB_ID.fullmatch(folder.name)
+        or (names and any(map(CHECKPOINT_DIR.fullmatch, inside)))
+    )
+    return names if of_a_job else frozenset()
 
 
 def job_directory(location: Location) -> Location | None:

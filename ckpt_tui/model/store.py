@@ -31,7 +31,7 @@ class Pointer(NamedTuple):
     size: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Entry:
     id: int
     value: bytes = field(repr=False)  # as stored: base64 text in a ConfigMap

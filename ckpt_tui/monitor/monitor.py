@@ -107,7 +107,10 @@ class Monitor:
         self._backed = {at for at, stored in served if at and stored}
         self._backed -= {at for at, stored in served if at and not stored}
         self._keep_to(readings.by_probe)
-        if any(job.checking and Soundness(job.key) not in readings.by_probe for job in jobs):
+        if any(
+            job.snapshots and job.checking and Soundness(job.key) not in readings.by_probe
+            for job in jobs
+        ):
             self._news.set()  # its dry-run starts with the next view
         assessments = worst_first(assess(job, now, world.settings) for job in jobs)
         self.history.record(assessments)

@@ -84,6 +84,17 @@ def wherever_allowed(
         raise Forbidden(everywhere.cause, "Name one namespace: k8s://NAMESPACE") from None
 
 
+def require_every_namespace(api: KubeApi) -> None:
+    """For work that must not miss a store, "every readable one" is not enough."""
+    try:
+        api.list(None, f"{LABELS},app=none")  # only the answer's status matters
+    except Forbidden:
+        raise Forbidden(
+            "Not every namespace can be read, and a store in another may hold these files",
+            "Name each namespace that matters, as k8s://NAMESPACE.",
+        ) from None
+
+
 def read_deployments(
     api: KubeApi, namespace: str | None, name: str | None
 ) -> tuple[Deployment, ...]:

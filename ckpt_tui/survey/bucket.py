@@ -36,7 +36,9 @@ def _stored(
             yield from ((folder.child(name), info) for name, info in found if info)
 
 
-def bucket_findings(check: FileCheck, checked: Verification, running: bool) -> list[Finding]:
+def bucket_findings(
+    check: FileCheck, checked: Verification, running: bool, in_use: bool
+) -> list[Finding]:
     if not (snapshot := checked.snapshot):
         return []
     world, lasting = check.world, None
@@ -51,6 +53,6 @@ def bucket_findings(check: FileCheck, checked: Verification, running: bool) -> l
         return [Finding("info", "bucket-unchecked", cause, _ASK)]
     notice = world.settings.thresholds.lifecycle_notice
     return [
-        *expiry_findings(found, time.time(), notice),
+        *expiry_findings(found, time.time(), notice, in_use),
         *versioning_findings(rules, snapshot.folder.parent),
     ]

@@ -67,11 +67,8 @@ def _hazards(check: FileCheck, checked: Verification) -> list[Finding]:
     """What may break it later. A restore today does not mind, so none of them is critical."""
     if not checked.snapshot or not checked.needs:
         return []
-    found = [
-        *dependence_findings(checked.snapshot, checked.needs),
-        *bucket_findings(check, checked, False),
-    ]
-    return [replace(f, severity="warning") if f.severity == "critical" else f for f in found]
+    in_bucket = bucket_findings(check, checked, running=False, in_use=False)
+    return [*dependence_findings(checked.snapshot, checked.needs), *in_bucket]
 
 
 def _verify(check: FileCheck, selection: Selection, hints: Sequence[Location]) -> Verification:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ckpt_tui.model.config import Deployment, FlinkConfig
-from ckpt_tui.model.job import Followed, Job, Snapshot, SourceState
+from ckpt_tui.model.job import POINTER_FILES, Followed, Job, Snapshot, SourceState
 from ckpt_tui.model.layout import JOB_ID, SAVEPOINT_DIR, checkpoint_id
 from ckpt_tui.model.location import Location, PathMap
 from ckpt_tui.model.rest import RestAddress, RestCluster, RestJob
@@ -13,6 +13,7 @@ from ckpt_tui.model.store import Store
 from ckpt_tui.survey.probes import (
     Deployments,
     Folders,
+    Found,
     Pointers,
     Probe,
     Soundness,
@@ -28,7 +29,7 @@ def join(readings: Readings, paths: PathMap) -> list[Job]:
     jobs = [_stored_job(readings, *stored, rests) for stored in readings.stores().values()]
     for address, rest in rests:
         jobs += [*_rest_jobs(readings, address, rest, jobs, paths)]
-    jobs = _with_deployments(readings, jobs)
+    jobs = _with_deployments(readings, [*jobs, *_failed_siblings(readings, jobs, paths)])
     for probe, found in readings.found():
         if found.snapshots:
             jobs = _with_snapshots(readings.state(probe), found.snapshots, jobs)
@@ -117,6 +118,15 @@ def _rest_jobs(
         yield _with_rest(job, readings, address, rest.config, each)
 
 
+def _failed_siblings(readings: Readings, jobs: list[Job], paths: PathMap) -> Iterator[Job]:
+    """In a session cluster, a job that has failed has lost its store, and only REST knows of it."""
+    advertised = {job.rest_address for job in jobs if job.rest_address}
+    for address in advertised - {*readings.named, *readings.led_by}:
+        rest = (readings.by_probe[address].value or Found()).rest
+        if rest and (failed := tuple(job for job in rest.jobs if job.state == "FAILED")):
+            yield from _rest_jobs(readings, address, replace(rest, jobs=failed), jobs, paths)
+
+
 def _with_deployments(readings: Readings, jobs: list[Job]) -> list[Job]:
     by_key = {job.key: job for job in jobs}
     keys = {job.store.id: job.key for job in jobs if job.store}
@@ -142,11 +152,19 @@ def _with_deployments(readings: Readings, jobs: list[Job]) -> list[Job]:
 
 def _jobless(readings: Readings, origin: Probe, deployment: Deployment) -> Job:
     config, address = deployment.config, service_rest(deployment)
-    cluster = config.cluster or str(origin).rpartition("/")[2]
+    cluster = config.kube_cluster_id or config.cluster or str(origin).rpartition("/")[2]
     key = f"{'k8s:/' if deployment.live else origin}/{config.kube_namespace}/{cluster}"
-    rest = (readings.state(address),) if address and address in readings.by_probe else ()
-    idle = (deployment.live and deployment.suspended) or any(s.at and not s.error for s in rest)
-    return Job(key, cluster, deployment.job_id, idle=idle, sources=(readings.state(origin), *rest))
+    sources, idle = (
+        [readings.state(origin)],
+        deployment.live and (deployment.suspended or deployment.finished),
+    )
+    if address and address in readings.by_probe:
+        state = readings.state(address)
+        if state.at and not state.error and deployment.has_job:
+            state = replace(state, error=f"{address} runs no job. Read the JobManager's log.")
+        sources.append(state)
+        idle = bool(state.at and not state.error)
+    return Job(key, cluster, deployment.job_id, idle=idle, sources=tuple(sources))
 
 
 def _with_snapshots(state: SourceState, found: Sequence[Snapshot], jobs: list[Job]) -> list[Job]:
@@ -196,15 +214,18 @@ def _with_details(readings: Readings, job: Job, failed: Sequence[tuple[Probe, Le
         probe
         for probe, lead in failed
         if lead.deployment in (None, job.deployment)
+        and lead.job_id in (None, job.job_id)
         and str(lead.origin) in names
         and str(probe) not in names
     ]
+    unchecked = bool(job.snapshots) and not (soundness and soundness.value)
+    unchecked |= any(s.name == POINTER_FILES and not (s.at or s.error) for s in job.sources)
     return replace(
         job,
         backlog=folders.value.backlog if folders and folders.value else None,
         timelines=timelines.value.timelines if timelines and timelines.value else (),
         checked=soundness.value.checked if soundness and soundness.value else None,
-        checking=readings.thorough and bool(job.snapshots) and (not soundness or soundness.pending),
+        checking=readings.thorough and unchecked,
         sources=(*job.sources, *map(readings.state, lost)),
     )
 
@@ -222,11 +243,13 @@ def _targets_without_jobs(readings: Readings, jobs: list[Job]) -> Iterator[Job]:
         if operator and operator.pending:
             state = replace(state, at=None)
         elif found is not None and not state.error:
-            state = replace(state, error=_nothing_in(target))
+            state = replace(state, error=_nothing_in(target, found))
         yield Job(str(target), str(target), None, sources=(state,))
 
 
-def _nothing_in(target: Target) -> str:
+def _nothing_in(target: Target, found: Found) -> str:
+    if found.similar:
+        return f"{target} has no Flink cluster. Did you mean {found.similar}?"
     match target:
         case RestAddress():
             return f"The cluster at {target} has no job. Submit one, or name its storage."

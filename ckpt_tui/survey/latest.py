@@ -46,6 +46,7 @@ def find_latest(
 def _anchor(catalog: Catalog, job_name: str | None) -> Job | None:
     """The job that the question is about, if the targets single one out."""
     described = [job for job in catalog.jobs if job.store or job.rest or job.deployment]
+    described = [job for job in described if job.store or not job.ended] or described
     if job_name:
         return select_job(catalog.jobs, job_name)
     if len(described) > 1:

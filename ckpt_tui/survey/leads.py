@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ckpt_tui.model.config import Deployment
 from ckpt_tui.model.location import PathMap
-from ckpt_tui.model.rest import RestCluster
 from ckpt_tui.model.store import StoreId
 from ckpt_tui.survey.readings import Lead, Readings, StoreIndex, job_directory_of
 from ckpt_tui.survey.targets import PathTarget, Target, configured_target, service_rest
@@ -27,8 +26,9 @@ def rest_leads(readings: Readings, paths: PathMap) -> Iterator[tuple[Target, Lea
         unread = settled and not listed and not stores.described_by(rest.config)
         if unread and (store := configured_target(rest.config)):
             yield store, Lead(address)
-        for directory in _directories(rest, paths):
-            yield directory, Lead(address)
+        for job in rest.jobs if rest.config.ha_type is None else ():
+            if job.completed and (directory := job_directory_of(job, rest.config, paths)):
+                yield PathTarget(directory), Lead(address, job_id=job.id)
 
 
 def _settled(readings: Readings) -> bool:
@@ -48,9 +48,3 @@ def _of_deployment(
     # In a fleet, a whole root is too much to poll for each cluster.
     if config.checkpoint_dir and (not live or (deployment.job_id and settled and not stores)):
         yield PathTarget(paths.resolve(config.checkpoint_dir) / (deployment.job_id or ""))
-
-
-def _directories(rest: RestCluster, paths: PathMap) -> Iterator[PathTarget]:
-    for job in rest.jobs if rest.config.ha_type is None else ():
-        if job.completed and (directory := job_directory_of(job, rest.config, paths)):
-            yield PathTarget(directory)

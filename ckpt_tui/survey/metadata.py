@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 from ckpt_tui.formats.metadata import Metadata, decode_header, decode_metadata
 from ckpt_tui.model.errors import FormatError, Missing, SourceError, Unsupported
@@ -13,7 +14,7 @@ from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.threads import parallel
 from ckpt_tui.sources.router import StorageRouter
 
-CACHE_BYTES = 64 * 2**20
+CACHE_BYTES, CACHE_FILES = 64 * 2**20, 128
 # What one poll may read. A larger file is read only when the user opens it.
 SAMPLE_BYTES = 16 * 2**20
 
@@ -45,9 +46,16 @@ class MetadataCache:
     def __init__(self, storage: StorageRouter) -> None:
         self._storage = storage
         self._lock = threading.Lock()
+        self._reading = WeakValueDictionary[Location, threading.Semaphore]()
         self._files: OrderedDict[_Key, Metadata] = OrderedDict()
 
     def get(self, snapshot: Snapshot, progress: Progress) -> Metadata:
+        with self._lock:
+            reading = self._reading.setdefault(snapshot.metadata, threading.Semaphore())
+        with reading:  # a second caller waits for the first one's result
+            return self._get(snapshot, progress)
+
+    def _get(self, snapshot: Snapshot, progress: Progress) -> Metadata:
         key = _key(snapshot)
         with self._lock:
             if key in self._files:
@@ -57,7 +65,7 @@ class MetadataCache:
         with self._lock:
             self._files[key] = metadata
             held = sum(len(m.data) for m in self._files.values())
-            while (held > CACHE_BYTES or len(self._files) > 256) and len(self._files) > 1:
+            while (held > CACHE_BYTES or len(self._files) > CACHE_FILES) and len(self._files) > 1:
                 held -= len(self._files.popitem(last=False)[1].data)
         return metadata
 

@@ -1,5 +1,6 @@
 """The snapshot that a job should have started from, if it started with empty state."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from ckpt_tui.analysis.applications import same_application, signature_of
@@ -21,22 +22,33 @@ MAX_DIRECTORIES = 500
 TRIED_FOLDERS = 3  # in each directory, since the last ones of a killed job have no metadata
 
 
-def empty_start(job: Job, now: float) -> float | None:
-    """When the job started, if that was recently and from no snapshot."""
-    rest = job.live_rest
-    recent = rest and rest.state == "RUNNING" and now - rest.started_at < RECENT_SECONDS
-    return rest.started_at if rest and recent and rest.completed and not rest.restored else None
+def empty_start(job: Job, now: float, known: Collection[float]) -> float | None:
+    """When the job started, if that was recently and from no snapshot.
+
+    After a task's failover REST shows only that restore, so a start that is `known` stays one.
+    """
+    if not (rest := job.rest) or rest.ended or now - rest.started_at >= RECENT_SECONDS:
+        return None
+    empty = rest.started_at in known or (rest.completed and not rest.restored)
+    return rest.started_at if empty else None
 
 
 def find_predecessor(
-    storage: StorageRouter, job: Job, own: Metadata, started_at: float, progress: Progress
+    storage: StorageRouter,
+    job: Job,
+    own: Metadata,
+    started_at: float,
+    running: Collection[Location | None],
+    progress: Progress,
 ) -> Snapshot | None:
     """Another job that has gone on since is a twin, such as staging, and no predecessor."""
     if not (directory := job.directory):
         return None
     root = checkpoint_root(directory)
     names = storage.listing(root, progress.check).folders if root != directory else ()
-    siblings = [root / name for name in names if JOB_ID.fullmatch(name)][:MAX_DIRECTORIES]
+    siblings = [
+        root / name for name in names if JOB_ID.fullmatch(name) and root / name not in running
+    ][:MAX_DIRECTORIES]
     history = job.rest.history if job.rest else ()
     retained = retained_ids(job) if job.store else set()
 

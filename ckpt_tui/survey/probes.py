@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from ckpt_tui.formats import documents
 from ckpt_tui.formats.configmaps import decode_config_map, read_stores
@@ -21,9 +22,10 @@ from ckpt_tui.sources.kube import KubeSource
 from ckpt_tui.sources.storage import read
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.metadata import Sampler
-from ckpt_tui.survey.pointers import PointerFollower
+from ckpt_tui.survey.pointers import SUBSUMED, PointerFollower
 from ckpt_tui.survey.snapshots import find_snapshots, snapshot_at
 from ckpt_tui.survey.targets import HaTarget, KubeTarget, Target, store_target
+from ckpt_tui.survey.typos import did_you_mean
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class Found:
     followed: Mapping[int, Followed] = field(default_factory=dict)
     backlog: Backlog | None = None
     checked: Checked | None = None
+    similar: Target | None = None  # to one that holds nothing
     timelines: tuple[Timeline, ...] = ()
     denied: Mapping[str, str] = field(default_factory=dict)  # why, for each cluster under a root
 
@@ -161,7 +164,7 @@ class PathReader:
         progress.begin("Looking for snapshots")
         snapshots = find_snapshots(storage, root, progress, self._found.snapshots).snapshots
         if not snapshots and not storage.listing(root, progress.check):
-            raise SourceError(f"Nothing is at {root}", "Check the path.")
+            raise SourceError(f"Nothing is at {root}", did_you_mean(storage, root))
         return self._measured(snapshots)
 
     def _measured(self, snapshots: list[Snapshot]) -> Found:
@@ -181,14 +184,21 @@ class PointersReader:
         self._store = store
         self._sampler = sampler
         self._follower = PointerFollower(world)
+        self._last: dict[int, Followed] = {}
 
     def __call__(self, progress: Progress) -> Found:
         if (store := self._store()) is None:
             return Found()
-        followed = self._follower.follow(
-            store, lambda: reread_store(self._world, store.id), progress
-        )
+        reread = partial(reread_store, self._world, store.id)
+        followed = self._follower.follow(store, reread, progress)
+        # With few retained, Flink may have replaced them all since the store was read.
+        outrun = store.recoverable and not store.saved and set(followed.values()) <= {SUBSUMED}
+        if outrun and (fresh := reread()):
+            followed = self._follower.follow(fresh, reread, progress)
+        if outrun and set(followed.values()) <= {SUBSUMED}:
+            return Found(followed=self._last)
         snapshots = {id_: s for id_, s in followed.items() if isinstance(s, Snapshot)}
         if sampler := self._sampler():
             followed |= zip(snapshots, sampler.measure(list(snapshots.values())), strict=True)
+        self._last = {id_: followed[id_] for id_ in [*snapshots][-1:]}
         return Found(followed=followed)

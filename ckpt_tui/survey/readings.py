@@ -19,7 +19,9 @@ class Lead(NamedTuple):
     """How a source that was not named came to be read."""
 
     origin: Probe
-    deployment: Deployment | None = None  # None if it concerns all of the origin's jobs
+    # With neither of these, it concerns all of the origin's jobs.
+    deployment: Deployment | None = None
+    job_id: str | None = None
 
 
 @dataclass(frozen=True)

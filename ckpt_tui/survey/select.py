@@ -68,6 +68,7 @@ def select_jobs(jobs: Sequence[Job], wanted: str | None) -> list[Job]:
 def select_job(jobs: Sequence[Job], wanted: str | None) -> Job:
     chosen = select_jobs(jobs, wanted)
     chosen = [job for job in chosen if job.store or job.rest] or chosen
+    chosen = [job for job in chosen if job.store or not job.ended] or chosen
     if len(chosen) > 1:
         raise UsageError(
             f"The targets hold {len(chosen)} jobs: {_names(chosen)}", "Choose one with --job."

@@ -7,9 +7,9 @@ from ckpt_tui.model.errors import Missing, Refused
 from ckpt_tui.model.files import FileInfo
 from ckpt_tui.model.job import Snapshot
 from ckpt_tui.model.layout import (
-    DATA_DIRS,
     METADATA,
     checkpoint_id,
+    data_folders,
     is_snapshot_folder,
 )
 from ckpt_tui.model.location import Location
@@ -59,7 +59,8 @@ def find_snapshots(
             listing = storage.listing(folder, progress.check)
             if info := listing.files.get(METADATA):
                 search.snapshots.append(snapshot_at(folder / METADATA, info))
-            return [folder / n for n in listing.folders if n not in DATA_DIRS and n[0] != "."]
+            data = data_folders(folder, listing.folders)
+            return [folder / n for n in listing.folders if n not in data and n[0] != "."]
         return []
 
     for _ in range(MAX_DEPTH + 1):

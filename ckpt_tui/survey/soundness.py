@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
 from ckpt_tui.analysis.findings.snapshot import (
@@ -11,8 +12,10 @@ from ckpt_tui.analysis.findings.snapshot import (
 )
 from ckpt_tui.analysis.verdict import Verification
 from ckpt_tui.analysis.vitals import vitals_of
+from ckpt_tui.model.errors import SourceError
 from ckpt_tui.model.finding import Finding
 from ckpt_tui.model.job import Checked, Job, Snapshot
+from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.sources.world import World
 from ckpt_tui.survey.bucket import bucket_findings
@@ -27,8 +30,10 @@ _LARGE = threading.Lock()  # one at a time, for memory's sake
 
 
 class SoundnessReader:
-    def __init__(self, world: World, cache: MetadataCache) -> None:
-        self._world, self._cache = world, cache
+    def __init__(
+        self, world: World, cache: MetadataCache, fleet: Callable[[], Iterable[Job]]
+    ) -> None:
+        self._world, self._cache, self._fleet = world, cache, fleet
         self._due = 0.0
         self._checked: Checked | None = None
         self._circumstances: object = None
@@ -37,7 +42,7 @@ class SoundnessReader:
     def read(self, job: Job | None, progress: Progress) -> Checked | None:
         if not job or not job.snapshots:
             return self._checked
-        started_at = empty_start(job, time.time())
+        started_at = empty_start(job, time.time(), self._predecessors)
         circumstances = job.config, job.deployment, started_at, vitals_of(job).live is True
         if time.monotonic() >= self._due or circumstances != self._circumstances:
             with _LARGE if job.snapshots[-1].metadata_size > SAMPLE_BYTES else nullcontext():
@@ -59,10 +64,11 @@ class SoundnessReader:
             if not successor:
                 break
             snapshot = successor
+        in_use = bool(job.store or job.rest or job.deployment) and not job.ended
         findings = [*verdict_findings(job, checked)]
         if checked.metadata and not checked.superseded:
             findings += dependence_findings(snapshot, checked.needs)
-            findings += bucket_findings(check, checked, vitals_of(job).live is True)
+            findings += bucket_findings(check, checked, vitals_of(job).live is True, in_use)
             findings += self._lost_state(job, checked, started_at, progress)
         size = checked.metadata.state_size if checked.metadata else None
         return Checked(checked.verdict, tuple(findings), size)
@@ -72,10 +78,27 @@ class SoundnessReader:
     ) -> list[Finding]:
         if started_at is None or not checked.metadata:
             return []
-        if started_at not in self._predecessors:
-            found = find_predecessor(
-                self._world.storage, job, checked.metadata, started_at, progress
-            )
-            self._predecessors = {started_at: found}
-        earlier = self._predecessors[started_at]
+        earlier = self._predecessors.get(started_at)
+        # One in another directory is asked about again, since it may prove to be a running twin.
+        if started_at not in self._predecessors or (
+            earlier and earlier.folder.parent != job.directory
+        ):
+            try:
+                earlier = find_predecessor(
+                    self._world.storage,
+                    job,
+                    checked.metadata,
+                    started_at,
+                    self._running(),
+                    progress,
+                )
+            except SourceError as error:
+                cause = f"Whether its empty start lost any state is unknown. {error.cause}."
+                return [
+                    Finding("info", "source-unreadable", cause, error.next_step or "Try again.")
+                ]
+            self._predecessors = {started_at: earlier}
         return [*lost_state_findings(job, earlier, started_at)] if earlier else []
+
+    def _running(self) -> set[Location | None]:
+        return {job.directory for job in self._fleet() if vitals_of(job).live is True}

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
+from functools import cache
 
 from ckpt_tui.model import text
 from ckpt_tui.model.errors import CkptError
@@ -47,6 +48,7 @@ from ckpt_tui.survey.targets import (
     advertised_rest,
 )
 from ckpt_tui.survey.timelines import TimelineReader
+from ckpt_tui.survey.typos import similar_cluster
 
 PLOT_SAMPLES = 40
 SMALL_FLEET = 8  # up to so many jobs, each is read as if it were on screen
@@ -106,15 +108,17 @@ class Survey:
         """A source that fails keeps its last value."""
         self._busy_since[probe] = time.time()
         try:
-            if probe not in self._readers:
-                self._readers[probe] = self._reader(probe)
-            found = self._readers[probe](progress)
+            reader = self._readers.get(probe) or self._readers.setdefault(
+                probe, self._reader(probe)
+            )
+            found = reader(progress)
             at = min((s.read_at for s in found.stores if s.read_at), default=time.time())
             reading = Reading(found, at)
         except CkptError as error:
             reading = replace(self._readings.get(probe, Reading()), error=str(error))
         finally:
             self._busy_since.pop(probe, None)
+        progress.check()  # a source that was dropped meanwhile must not come back
         with self._lock:
             self._readings[probe] = reading
         return reading
@@ -176,7 +180,7 @@ class Survey:
         for key, job in self._jobs.items():
             if self.thorough and self.follow:
                 yield from [Folders(key)] if job.directory else []
-                yield from [Soundness(key)] if job.snapshots else []
+                yield from [Soundness(key)] if job.snapshots or job.checked else []
             if key in self.timed:
                 yield Timelines(key)
 
@@ -201,7 +205,7 @@ class Survey:
                 backlog = BacklogReader(self.world.storage)
                 return lambda progress: Found(backlog=backlog.read(self._jobs.get(key), progress))
             case Soundness(key):
-                soundness = SoundnessReader(self.world, self.metadata)
+                soundness = SoundnessReader(self.world, self.metadata, lambda: self._jobs.values())
                 return lambda p: Found(checked=soundness.read(self._jobs.get(key), p))
             case Timelines(key):
                 timelines = TimelineReader(self.world)
@@ -221,12 +225,21 @@ class Survey:
     def _ha_reader(self, target: HaTarget) -> Reader:
         source = self._watched[target] = open_store(self.world, target)
 
+        @cache
+        def similar() -> Target | None:
+            return (
+                similar_cluster(self.world.kubernetes(), target)
+                if isinstance(target, KubeTarget)
+                else None
+            )
+
         def read(_: Progress) -> Found:
             try:
                 stores = source.poll() if self._live else source.read()
             except PartlyDenied as some:
                 return Found(some.stores, denied={k: str(e) for k, e in some.denied.items()})
-            return Found(stores, source.clusters)
+            empty = not stores and not source.clusters and target in self.targets
+            return Found(stores, source.clusters, similar=similar() if empty else None)
 
         return read
 

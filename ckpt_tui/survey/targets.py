@@ -153,7 +153,7 @@ def advertised_rest(url: str, store: StoreId, saved: bool) -> RestAddress | None
 
 def service_rest(deployment: Deployment) -> RestAddress | None:
     """The service that Flink and its operator both make for a cluster that runs."""
-    if not deployment.live or deployment.suspended:
+    if not deployment.live or deployment.suspended or deployment.finished:
         return None
     config = deployment.config
     service = Service(config.kube_namespace or "default", f"{config.kube_cluster_id}-rest")

@@ -106,7 +106,7 @@ def _snapshot_user(
         files[snapshot.metadata], lost = snapshot.metadata_size, metadata.state_size
     elif not operators and not any(map(subject.names_file, folders)):
         return None
-    needs |= files
+    needs.update(files)
     operators = [replace(each, files={}) for each in operators]
     return User(restore_path(snapshot), metadata.checkpoint_id, operators, len(files), lost)
 
@@ -130,7 +130,7 @@ def _entry_user(
         pointer, _ = read_pointer(world, entry.pointer, progress)
         needs = {world.paths.resolve(path): length for path, length in pointer.files.items()}
     files = {file: length for file, length in needs.items() if subject.names_file(file)}
-    all_needs |= files
+    all_needs.update(files)
     name = f"HA entry {entry.id} of {job.title}"
     return User(name, entry.id, (), len(files), None) if files else None
 

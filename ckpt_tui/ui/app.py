@@ -10,13 +10,16 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Static
 
-from ckpt_tui.model.courtesy import key_pressed
+from ckpt_tui.model.courtesy import key_answered, key_pressed
 from ckpt_tui.model.crash import crash_report
 from ckpt_tui.ui.background import in_background
 
 if TYPE_CHECKING:
     from ckpt_tui.monitor.monitor import Monitor
     from ckpt_tui.ui.dashboard import Dashboard
+
+
+AFTERMATH_SECONDS = 0.05  # a key's first repaint is often followed by a second
 
 
 class CkptApp(App[None]):
@@ -52,6 +55,7 @@ class CkptApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
             key_pressed()
+            self.call_after_refresh(self.set_timer, AFTERMATH_SECONDS, key_answered)
         await super().on_event(event)
 
     async def action_quit(self) -> None:

@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import Footer, TabbedContent, TabPane, Tabs
+from textual.widgets import TabbedContent, TabPane, Tabs
 
 from ckpt_tui.actions.access import Access
 from ckpt_tui.model import text
@@ -28,6 +28,7 @@ from ckpt_tui.ui.tabs.overview import OverviewTab
 from ckpt_tui.ui.tabs.restore import RestoreTab
 from ckpt_tui.ui.tabs.store import StoreTab
 from ckpt_tui.ui.tabs.uploads import UploadsTab
+from ckpt_tui.ui.widgets.keybar import KeyBar
 
 TABS: tuple[type[JobTab], ...] = (
     OverviewTab,
@@ -54,6 +55,12 @@ class Published(Message):
 
     def can_replace(self, message: Message) -> bool:
         return isinstance(message, Published)
+
+
+class _Pane(TabPane):
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        # Textual would show this tab now, although a later key may already have left it.
+        event.prevent_default()
 
 
 class Dashboard(Screen[None]):
@@ -91,9 +98,9 @@ class Dashboard(Screen[None]):
         yield self.jobs
         with self.tabbed:
             for number, tab in enumerate(self.tabs, 1):
-                yield TabPane(f"{number} {tab.TITLE}", tab, id=f"tab-{number}")
+                yield _Pane(f"{number} {tab.TITLE}", tab, id=f"tab-{number}")
         yield self.activity
-        yield Footer(compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.query_one(Tabs).can_focus = False

@@ -16,6 +16,8 @@ def broken(held, *ids):
 
 SAVED = store(5, read_at=None, leader_live=Unknown("saved"))
 LOST = (SourceState("k8s://default/orders", NOW - 900, "Cannot reach it. Check it.", True),)
+LIVE, NOT_YET = SourceState("k8s://", NOW, None, True), SourceState("http://a", None, None, True)
+FILES_LOST = SourceState("pointer files", NOW - 60, "Cannot reach it. Check it.", False)
 FAILURES = [stats(1, age=30), *(stats(n, "FAILED") for n in (2, 3, 4))]
 
 SITUATIONS = {
@@ -40,6 +42,13 @@ SITUATIONS = {
     "an old reply says running": (job(rest=rest(stats(1)), rest_lost=True), "unknown", []),
     "saved": (job(SAVED, 5), "unknown", []),
     "store lost": (job(store(5), 5, age=900, sources=LOST), "unknown", ["source-unreadable"]),
+    "not verified yet": (job(store(5), 5, checking=True), "unknown", []),
+    "storage lost": (
+        job(store(5), 5, sources=(LIVE, FILES_LOST)),
+        "unknown",
+        ["source-unreadable"],
+    ),
+    "a named source is silent": (job(store(5), 5, sources=(LIVE, NOT_YET)), "unknown", []),
     "pointers not followed": (job(store(5), 5, followed={}, snapshots=()), "unknown", []),
     "oldest pointer gone": (broken(store(5), 1), "critical", ["entry-blocks-recovery"]),
     "saved, oldest gone": (broken(SAVED, 1, 2), "warning", ["saved-store-outdated"]),

@@ -124,3 +124,13 @@ def test_an_inventory_in_its_own_bucket_and_a_saved_plan(tree, listed, minio, ru
     before = minio.keys(bucket)
     assert run("clean", "--plan", tmp_path / "plan", "--apply", "--yes").code == 0
     assert before - minio.keys(bucket) == {str(tree.orphan.relative_to(tree.root))}
+
+
+def test_a_team_called_shared_is_read_live(tree, tmp_path):
+    inherited = tree.file(f"old/{A}/shared")
+    first = tree.snapshot(f"shared/{B}/chk-1", inherited)
+    tree.snapshot(f"old/{A}/chk-5", tree.file(f"old/{A}/shared"))
+    (tmp_path / "listing").write_text(ls(files_in(tree.root)))
+    first.unlink()
+    tree.snapshot(f"shared/{B}/chk-2", inherited)
+    assert (tree.clean(f"--listing={tmp_path}/listing"), tree.ran.code) == (set(), 0)

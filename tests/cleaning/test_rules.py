@@ -247,3 +247,10 @@ def test_outside_flinks_folders_a_retired_snapshot_takes_only_its_own_files(tree
     own, _ = tree.file("exports"), tree.file("exports")
     renamed = tree.snapshot("exports", own, name="_metadata.bak")
     assert tree.clean("--ended", renamed.parent, "--retire", renamed) == {renamed, own}
+
+
+def test_a_retired_snapshots_metadata_comes_first_in_the_plan(tree):
+    old = tree.snapshot(f"{A}/chk-1", tree.file(f"{A}/chk-1"), tree.file(f"{A}/shared"))
+    tree.snapshot(f"{A}/chk-2", old=DAY * 5)
+    plan = tree.plan("--ended", A, "--retire", old.parent).json["delete"]
+    assert (plan[0]["path"], len(plan)) == (str(old), 3)

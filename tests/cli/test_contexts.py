@@ -107,3 +107,8 @@ def test_a_wrong_file_gets_one_line(run, config, text, message):
     assert (ran.code, ran.err.count("\n"), "hunter2" in ran.err) == (2, 1, False)
     assert message in ran.err
     assert run("status", "--context=none", SMALL, "--no-follow").code == 0
+
+
+def test_a_plan_from_elsewhere_does_not_get_past_a_read_only_context(run, orphan, tmp_path):
+    run("clean", tmp_path / "root", "--context=none", "--save", plan := tmp_path / "plan.json")
+    assert (run("clean", "--plan", plan, "--apply", "--yes").code, orphan.exists()) == (3, True)

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -42,3 +44,22 @@ def test_clients_that_are_all_needed_at_once_load_without_a_race(closed_port):
     command = [sys.executable, "-m", "ckpt_tui", "status", *targets]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (3, 3), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [("ver", "verify"), ("clean --min", "--min-age"), ("status --context p", "prod")],
+)
+def test_completion_in_bash(config, line, offered):
+    config("contexts.prod.write = false")
+    words = ["ckpt-tui", *line.split()]
+    script = (
+        'eval "$(_CKPT_TUI_COMPLETE=bash_source ckpt-tui)";'
+        f"COMP_WORDS=({' '.join(words)}); COMP_CWORD={len(words) - 1};"
+        '_ckpt_tui_completion ckpt-tui; echo "${COMPREPLY[@]}"'
+    )
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", script], capture_output=True, env=os.environ | {"PATH": path}
+    )
+    assert done.stdout.decode().split() == [offered]

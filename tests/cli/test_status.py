@@ -85,7 +85,9 @@ def test_a_live_map_a_wrong_name_and_a_denied_one(run, kubernetes):
     kubernetes.load(namespace, OVERFLOWED)
     ran = run("status", f"k8s://{namespace}/orders", "--json", "--no-follow")
     assert (ran.code, ran.codes) == (1, ["store-full", "no-leader"])
-    assert run("status", f"k8s://{namespace}/ordrs").code == 3
+    for mistyped in (f"k8s://{namespace}/ordrs", f"k8s://{namespace[:-1]}/orders"):
+        ran = run("status", mistyped)
+        assert (ran.code, f"Did you mean k8s://{namespace}/orders?" in ran.err) == (3, True)
     denied = run("status", f"k8s://{namespace}", "--kube-context", "nobody")
     assert (denied.code, denied.err.count("\n")) == (3, 1)
     assert "cannot list resource" in denied.err
@@ -96,3 +98,8 @@ def test_a_broken_checkpoint_in_storage_is_not_called_good(run, tmp_path):
     copy.snapshots[0].files[-1].unlink()
     ran = run("status", copy.root, copy.map)
     assert ("checkpoint-broken" in ran.out, "Last good" in ran.out) == (True, False)
+
+
+def test_a_mistyped_path(run, tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    assert f"Did you mean {tmp_path}/checkpoints?" in run("status", tmp_path / "chekpoints").err

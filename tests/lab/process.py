@@ -1,3 +1,4 @@
+import os
 import random
 import socket
 import subprocess
@@ -9,7 +10,9 @@ INSTALLED = Path(__file__).parents[2] / ".servers"
 SMALL_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
 
 # Below the range that the kernel hands out, so no other socket takes one before its server binds.
-_PORTS = iter(random.sample(range(20_000, 32_000), 2_000))
+# Workers have no port in common.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8
+_PORTS = iter(random.sample(range(20_000 + _WORKER, 32_000, 8), 1_500))
 
 
 def free_port():

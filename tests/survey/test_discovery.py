@@ -73,6 +73,10 @@ def test_access_to_one_namespace_is_enough(run, kubernetes, tmp_path, monkeypatc
     file.write_text(file.read_text().replace('"default"', f'"{mine}"'))
     monkeypatch.setenv("KUBECONFIG", str(file))
     until(lambda: healths(run(*command)) == {"orders": "critical", "paused": "ended"})
+    (tmp_path / "root").mkdir()
+    (tmp_path / "root/file").touch()
+    plan = run("clean", tmp_path / "root", "k8s://", "--kube-context=nobody", "--json")
+    assert "Not every namespace" in plan.json["refused"][0]["cause"]
 
 
 def test_rest_through_the_service_proxy(run, kubernetes):

@@ -9,6 +9,7 @@ import pytest
 from ckpt_tui.analysis.health import assess
 from ckpt_tui.demo.scenarios import JOBS
 from ckpt_tui.demo.world import TARGET, DemoWorld
+from ckpt_tui.model.errors import Denied
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.settings import Settings, Thresholds
 from ckpt_tui.survey.survey import Survey
@@ -52,3 +53,18 @@ def test_metadata_over_the_threshold_is_never_ok():
 def test_only_a_job_that_claimed_a_checkpoint_depends_on_another(run, case):
     ran = run("status", case.root, case.map, "--json")
     assert ("depends-on-other-job" in ran.codes) == str(case).endswith(("-claim", "-legacy"))
+
+
+def test_a_sibling_that_cannot_be_read_hides_no_broken_checkpoint(monkeypatch):
+    with closing(DemoWorld([replace(CLICKS, incident="lost-file")], running=False)) as world:
+        world.kubernetes()
+        root, listing = world.jobs[0].directory.parent, world.disk.listing
+
+        def denying(folder, *check):
+            if folder == root:
+                raise Denied("Denied")
+            return listing(folder, *check)
+
+        monkeypatch.setattr(world.disk, "listing", denying)
+        found = assessed(world)["clicks"].findings
+    assert [finding.code for finding in found] == ["checkpoint-broken", "source-unreadable"]

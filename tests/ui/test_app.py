@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from textual.events import Key
 
 from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.sources.world import World
@@ -74,3 +75,12 @@ async def test_one_key_saves_and_copies_a_report():
         (file,) = (ui.world.state_dir / "reports").iterdir()
         assert "`retention-too-high`" in file.read_text()
         assert ui.app.clipboard == file.read_text()
+
+
+async def test_the_last_of_several_quick_keys_decides_the_tab():
+    async with demo() as ui:
+        for key in "3626":
+            ui.app.post_message(Key(key, key))
+        ui.app.post_message(Key("v", "v"))
+        await ui.sees("is restorable")
+        assert ui.dashboard.tab.TITLE == "Restore"

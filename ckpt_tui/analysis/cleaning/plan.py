@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal, get_args
@@ -54,14 +54,13 @@ def plan_clean(
         retired, roots = {}, list(inventory.roots)
     rules = _Rules(inventory, options, lives, roots, retired, blocked, bool(stopped))
     files, sizes, delete = Counter[Part](), Counter[Part](), Deletions()
-    for folder in sorted(inventory.listings):
-        for name, info in inventory.listings[folder].files.items():
-            check()
-            part, reason = rules.judge(file := folder.child(name), info)
-            files[part] += 1
-            sizes[part] += info.size
-            if reason and (agreed is None or file in agreed):
-                delete.add(folder, name, info.size, reason)
+    for folder, name, info in _stored(inventory, first=retired):
+        check()
+        part, reason = rules.judge(file := folder.child(name), info)
+        files[part] += 1
+        sizes[part] += info.size
+        if reason and (agreed is None or file in agreed):
+            delete.add(folder, name, info.size, reason)
     refused = [
         *stopped,
         *blocked.values(),
@@ -88,6 +87,17 @@ def plan_clean(
             file for home, file in newest.items() if inventory.covers(file) and home not in blocked
         ],
     )
+
+
+def _stored(
+    inventory: Inventory, first: Collection[Location]
+) -> Iterator[tuple[Location, str, FileInfo]]:
+    """Whoever follows the plan in order must take a snapshot's metadata before its files."""
+    for leading in (True, False):
+        for folder in sorted({file.parent for file in first} if leading else inventory.listings):
+            for name, info in inventory.listings[folder].files.items():
+                if leading == bool(first and folder.child(name) in first):
+                    yield folder, name, info
 
 
 def _emptied(inventory: Inventory, delete: Deletions) -> frozenset[Location]:

@@ -83,7 +83,7 @@ class Workload:
 def takes_checkpoints(job: Job) -> bool:
     """A folder of savepoints or of copies is listed as a job, but nothing recurs in it."""
     folders = (snapshot.folder for snapshot in job.snapshots)
-    return not job.idle and (
+    return not job.ended and (
         not job.snapshots or bool(job.store) or any(checkpoint_id(f) is not None for f in folders)
     )
 

@@ -42,7 +42,7 @@ def job_state(case: Case) -> Iterator[Finding]:
 def stalled(case: Case) -> Iterator[Finding]:
     job, vitals, now = case.job, case.vitals, case.now
     rest, last = job.live_rest, vitals.last_checkpoint
-    if vitals.live is not True or (rest and rest.interval is None):
+    if vitals.live is not True or (rest and rest.state == "RUNNING" and not rest.interval):
         return
     if isinstance(last, LastCheckpoint):
         waited, since = now - last.at, f"The last good checkpoint, {last.id}, is"

@@ -8,7 +8,7 @@ from ckpt_tui.model.finding import Finding
 
 def failed(case: Case) -> Iterator[Finding]:
     job, deployment = case.job, case.job.deployment
-    if not deployment or not deployment.failure or deployment.suspended:
+    if not deployment or not deployment.failure or deployment.suspended or deployment.finished:
         return
     # A saved resource may be from before the job came back.
     if deployment.live or case.vitals.live is not True:

@@ -1,6 +1,6 @@
 """Takes an inventory. Whatever fails becomes a doubt, and a doubt stops every deletion."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ckpt_tui.analysis.cleaning.inventory import Inventory, Root
@@ -18,10 +18,12 @@ from ckpt_tui.model.layout import (
     METADATA,
     POINTER_FILE,
     checkpoint_id,
+    data_folders,
 )
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.threads import parallel
+from ckpt_tui.sources.kube import require_every_namespace
 from ckpt_tui.survey import verify
 from ckpt_tui.survey.files import FileCheck
 from ckpt_tui.survey.misplaced import savepoint_places
@@ -31,7 +33,7 @@ from ckpt_tui.survey.scan.imported import confirmed, import_listings
 from ckpt_tui.survey.scan.roots import RootReader
 from ckpt_tui.survey.scan.walk import neighbours, walk
 from ckpt_tui.survey.survey import Survey
-from ckpt_tui.survey.targets import PathTarget
+from ckpt_tui.survey.targets import KubeTarget, PathTarget
 
 MAX_ODD_FILES = 50_000  # each takes a request, to see whether it is a renamed metadata file
 
@@ -57,6 +59,10 @@ def take_inventory(
     )
 
 
+def _data(folder: Location, listing: Listing) -> frozenset[str]:
+    return data_folders(folder, listing.folders)
+
+
 class _Scan:
     def __init__(
         self,
@@ -68,6 +74,7 @@ class _Scan:
     ) -> None:
         self._world, self._storage, self._progress = survey.world, survey.world.storage, progress
         self._targets, self._jobs, self._options = targets, list(jobs), options
+        self._everywhere = KubeTarget() in survey.targets
         self._reader = RootReader(self._world, progress)
         self._areas: set[Location] = set(targets)
         self._listings: dict[Location, Listing] = {}
@@ -84,6 +91,9 @@ class _Scan:
         own: dict[Location, Listing] = {}
         leaked: dict[Location, Location] = {}
         problems: dict[int, Problem] = {}
+        if self._everywhere:
+            with self._doubting(KubeTarget()):
+                require_every_namespace(self._world.kubernetes())
         with self._doubting(self._targets[0]):
             own = self._list_targets(doomed)
             self._list_surroundings(own)
@@ -116,14 +126,13 @@ class _Scan:
         )
 
     def _list_targets(self, doomed: FileLengths | None) -> dict[Location, Listing]:
-        unlisted = DATA_DIRS if self._options.listings else ()
+        def skip(folder: Location, listing: Listing) -> Collection[str]:
+            return listing.linked_folders | (
+                _data(folder, listing) if self._options.listings else set()
+            )
+
         self._progress.begin("Listing files")
-        own = walk(
-            self._storage,
-            self._targets,
-            lambda at, name: name not in at.linked_folders and name not in unlisted,
-            self._progress,
-        )
+        own = walk(self._storage, self._targets, skip, self._progress)
         if self._options.listings:
             folders = {
                 f / n for f, at in own.items() for n in at.folders if n not in at.linked_folders
@@ -171,9 +180,7 @@ class _Scan:
             self._areas.update(savepoint_places(job, self._world.paths))
         links = {folder / name for folder, each in own.items() for name in each.linked_folders}
         rest = (self._areas | links) - own.keys()
-        self._listings = (
-            walk(self._storage, rest, lambda _, name: name not in DATA_DIRS, self._progress) | own
-        )
+        self._listings = walk(self._storage, rest, _data, self._progress) | own
         for place in (*self._targets, *self._options.also):
             if not self._listings[place] and not stat_if_file(self._world, place):
                 raise SourceError(f"Nothing is at {place}", "Check the path.")
@@ -208,10 +215,10 @@ class _Scan:
         return False
 
     def _read_current(self, expected: set[Location]) -> None:
-        def enter(listing: Listing, name: str) -> bool:
-            return name not in DATA_DIRS and not CHECKPOINT_DIR.fullmatch(name)
+        def skip(folder: Location, listing: Listing) -> Collection[str]:
+            return {*_data(folder, listing), *filter(CHECKPOINT_DIR.fullmatch, listing.folders)}
 
-        now = walk(self._storage, self._areas, enter, self._progress.quiet())
+        now = walk(self._storage, self._areas, skip, self._progress.quiet())
         singles = expected | {
             folder / METADATA for folder, each in now.items() if METADATA in each.files
         }

@@ -1,6 +1,6 @@
 """Listing a tree, and finding the places around it whose snapshots may name its files."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from ckpt_tui.model.errors import SourceError
 from ckpt_tui.model.files import Listing
@@ -28,10 +28,10 @@ def _whole(storage: Storage, folder: Location, progress: Progress) -> Listing:
 def walk(
     storage: Storage,
     roots: Iterable[Location],
-    enter: Callable[[Listing, str], bool],
+    skip: Callable[[Location, Listing], Collection[str]],
     progress: Progress,
 ) -> dict[Location, Listing]:
-    """Whole, or it raises."""
+    """Whole, or it raises. `skip` names the folders inside one that are not entered."""
 
     def visit(folder: Location) -> Listing:
         listing = _whole(storage, folder, progress)
@@ -44,7 +44,7 @@ def walk(
         found = dict(zip(level, parallel(visit, level), strict=True))
         listings |= found
         level = {
-            f / name for f, each in found.items() for name in each.folders if enter(each, name)
+            f / n for f, each in found.items() for n in set(each.folders).difference(skip(f, each))
         }
         if not (level := level - listings.keys()):
             return listings

@@ -29,7 +29,8 @@ class JobTab(Vertical):
         raise NotImplementedError
 
     def enter(self) -> None:
-        next((widget for widget in self.query("*") if widget.focusable), self).focus()
+        # Not focus(), which waits its turn, and so may come after the next key.
+        self.screen.set_focus(next((each for each in self.query("*") if each.focusable), None))
 
     def measure(self, job: Job) -> None:
         """Has the job's footprint brought up to date, for a later view to show."""

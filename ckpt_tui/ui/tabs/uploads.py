@@ -98,7 +98,7 @@ class UploadsTab(JobTab):
 
     def enter(self) -> None:
         self._show_simulator(False)
-        self._rows.focus()
+        self.screen.set_focus(self._rows)
 
     def on_resize(self) -> None:
         self._draw()

@@ -1,0 +1,21 @@
+import pytest
+
+from ckpt_tui.model.errors import Refused
+from ckpt_tui.model.location import Location
+from ckpt_tui.sources.local import LocalStorage
+from ckpt_tui.sources.writers.local import LocalWriter
+
+
+def test_nothing_outside_the_root_is_deleted_or_written(tmp_path):
+    for name in ("root", "root2"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").write_text(name)
+    (tmp_path / "root/link").symlink_to(tmp_path / "root2")
+    root = Location.typed(str(tmp_path / "root"))
+    writer = LocalWriter(LocalStorage(), root)
+    with pytest.raises(Refused):
+        writer.delete([root / "../root2/file"])
+    with pytest.raises(Refused):
+        writer.put(root / "../root2/file", [b""])
+    assert [*writer.delete([root / "link/file"])] == [root / "link/file"]
+    assert [file.read_text() for file in sorted(tmp_path.glob("*/file"))] == ["root", "root2"]
