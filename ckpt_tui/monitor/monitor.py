@@ -27,6 +27,7 @@ MAX_IF_IT_CAN_WAIT = 180
 # Work rests for so many times as long as it took: little while the user waits, else a lot.
 EAGER_REST, CALM_REST = 4, 250
 LONGEST_REST = 10
+RECORDED_JOBS = 3  # each costs its JobManager a request for every vertex and checkpoint
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,12 @@ class Monitor:
         if new and self._fleet > SMALL_FLEET:
             self._awaited = set(new)
             self._scheduler.hurry(new)
+
+    def record_timings(self, job: Job) -> None:
+        """Of each subtask in this job's checkpoints, and in those of the last few before it."""
+        others = (key for key in self.survey.timed if key != job.key)
+        self.survey.timed = [job.key, *others][:RECORDED_JOBS]
+        self._news.set()
 
     def stop(self) -> None:
         self._stopped.set()

@@ -28,7 +28,6 @@ from ckpt_tui.ui.tabs.simulator import Simulator
 from ckpt_tui.ui.widgets.facts import Facts
 from ckpt_tui.ui.widgets.rows import Column, Rows
 
-RECORDED_JOBS = 3  # each costs its JobManager a request for every vertex and checkpoint
 _GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
 _TONES = {"░": "warning", "▒": "critical", "▓": "ok", "█": "info", "?": "muted"}
 
@@ -85,12 +84,10 @@ class UploadsTab(JobTab):
         yield self._simulator
 
     def show(self, assessment: Assessment, now: float) -> None:
-        job, survey = assessment.job, self.session.survey
+        job = assessment.job
         if job.key != self._job.key:
             self._pinned, self._from, self._span = None, 0, 1
-            survey.timed = [job.key, *(key for key in survey.timed if key != job.key)][
-                :RECORDED_JOBS
-            ]
+            self.session.monitor.record_timings(job)
             self._show_simulator(False)
         self._job, self._now = job, now
         self.measure(job)
@@ -120,7 +117,8 @@ class UploadsTab(JobTab):
             if not shown:
                 load = bursts.load_of(job, footprint)
                 facts = bursts.storage_lines(load, width) if load else [Line("Storage", "not read")]
-                return _Drawing("No timings from REST", stalled or "", facts=facts), Window(0, 1)
+                title = "No timings from REST" + " yet" * bool(job.live_rest)
+                return _Drawing(title, stalled or "", facts=facts), Window(0, 1)
             end = timeline.whole(shown).end
             window = Window(start * end, (start + span) * end)
             load = bursts.load_of(replace(job, timelines=(shown,)), footprint)

@@ -52,6 +52,7 @@ class Plot(PlotextPlot):
             plot.plot([x for x, _ in series], [y for _, y in series], marker=mark)
         plot.ylim(0, top * 1.1)
         plot.xlim(left if left < right else left - 1, right)
-        plot.yticks([0, top / 2, top], [f"{self._y_label(y)} " for y in (0, top / 2, top)])
+        ticks = {f"{self._y_label(y)} ": y for y in (top / 2, top, 0)}  # no label twice
+        plot.yticks(list(ticks.values()), list(ticks))
         plot.xticks([left, right], [self._x_label(left), self._x_label(right)])
         return super().render()
