@@ -48,6 +48,7 @@ def main():
             for row in getattr(import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(lab):
                 print(row, flush=True)
                 missed += not row.met
+            lab.empty_buckets()
     return 1 if missed else 0
 
 

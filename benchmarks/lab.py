@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import tempfile
 import uuid
@@ -93,6 +94,11 @@ class Lab:
         client.put_object(Bucket=bucket, Key=f"{JOB}/chk-1/_metadata", Body=metadata)
         self._jobs[objects, named, size] = job
         return job
+
+    def empty_buckets(self):
+        for job in self._jobs.values():
+            shutil.rmtree(self._drive / "data" / job.removeprefix("s3://"), ignore_errors=True)
+        self._jobs.clear()
 
     def _clone(self, bucket, names):
         """On MinIO's own disk, where an object is a folder: a million PUTs would take an hour."""

@@ -65,9 +65,11 @@ def plan(lab):
     work, job = "`clean` plan, 200,000 objects", lab.checkpoint_on_s3(200_000, 100_000)
     stock = run(sys.executable, "-c", _PAGINATE, _bucket(job))
     assert int(stock.out) == 200_001
-    yield ratio(work, "cpu", ours := _plan(job, 100_000), stock, 0.6, "boto3's paginator:")
+    yield ratio(work, "cpu", _plan(job, 100_000), stock, 0.6, "boto3's paginator:")
     if lab.tenfold:
-        memory = _plan(lab.checkpoint_on_s3(1_000_000, 500_000), 500_000).memory / MB
+        # Two million objects would need more inodes than /dev/shm usually has.
+        usual, large = (_plan(lab.checkpoint_on_s3(n, n // 2), n // 2) for n in (10**5, 10**6))
+        memory = large.memory / MB
         yield Row(
             "`clean` plan, 1,000,000 objects: memory",
             f"{memory:.0f} MB",
@@ -76,7 +78,7 @@ def plan(lab):
             500,
             "{:.0f} MB",
         )
-        yield from tenfold(work, _plan(lab.checkpoint_on_s3(2_000_000, 1_000_000), 1_000_000), ours)
+        yield from tenfold("`clean` plan, 100,000 objects", large, usual)
 
 
 def verify(lab):

@@ -8,12 +8,19 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from ckpt_tui.actions.runner import Action, Runner, Work
+from ckpt_tui.model.report import Line, Report
 from ckpt_tui.ui.background import crash
 from ckpt_tui.ui.content import SIGNS, Span, bar, line
 from ckpt_tui.ui.dialogs.report import ReportDialog
 from ckpt_tui.ui.widgets.rows import Cell, Column, Rows
 
 _COLUMNS = (Column("ACTIVITY (a)", share=2), Column("", 10), Column("", share=4))
+
+
+def under_way(title: str) -> Report:
+    """What stands in a result's place until it is there."""
+    hint = Line("a", "Go to its progress, at the foot of the screen. There, x cancels it.")
+    return Report(f"{title} is running…", "", [hint])
 
 
 class ActivityPane(Vertical):

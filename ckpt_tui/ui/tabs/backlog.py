@@ -22,6 +22,7 @@ from ckpt_tui.model.report import Line, Report
 from ckpt_tui.survey.select import narrowed
 from ckpt_tui.survey.survey import Survey
 from ckpt_tui.survey.targets import PathTarget
+from ckpt_tui.ui.activity import under_way
 from ckpt_tui.ui.dialogs.form import Form
 from ckpt_tui.ui.dialogs.plan import PlanDialog, Preview
 from ckpt_tui.ui.dialogs.table import TableDialog
@@ -123,7 +124,7 @@ class BacklogTab(JobTab):
             self._draw()
 
         self._scans.pop(job.key, None)
-        self._reports[job.key] = Report(f"{verb} is running…", "")
+        self._reports[job.key] = under_way(verb)
         self.session.activity.start(f"{verb} {job.cluster}", work, ended, repeatable)
         self._draw()
 

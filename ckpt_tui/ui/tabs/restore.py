@@ -22,6 +22,7 @@ from ckpt_tui.survey.dry_run import WhatIf, dry_run
 from ckpt_tui.survey.latest import find_latest
 from ckpt_tui.survey.select import narrowed, open_tree
 from ckpt_tui.survey.why import find_users, why_report
+from ckpt_tui.ui.activity import under_way
 from ckpt_tui.ui.clipboard import copy_report
 from ckpt_tui.ui.content import Span
 from ckpt_tui.ui.dialogs.form import Form
@@ -143,7 +144,7 @@ class RestoreTab(JobTab):
                 checked_at = Line("As of", time.strftime("%H:%M:%S"))
                 show(replace(action.report, lines=[*action.report.lines, checked_at]))
 
-        show(Report(f"{title}…", ""))
+        show(under_way(title))
         self.session.activity.start(f"{title} of {job.cluster}", work, ended, repeatable)
 
     def action_verify(self, parallelism: int | None = None) -> None:
