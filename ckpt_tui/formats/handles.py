@@ -4,9 +4,9 @@ This is the only reader of them: totals, the tree, verification and path rewriti
 Records carry no length, so an unknown type code makes the rest of the file unreadable.
 """
 
-from operator import attrgetter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from ckpt_tui.formats.cursor import Buffer, Cursor
