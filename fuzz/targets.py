@@ -13,14 +13,18 @@ import zstandard
 from ckpt_tui.formats import ha, pack, rest
 from ckpt_tui.formats.backup import decode_backup
 from ckpt_tui.formats.configmaps import LEASE, decode_config_map, read_stores
+from ckpt_tui.formats.contexts import decode_contexts
 from ckpt_tui.formats.documents import decode_documents
 from ckpt_tui.formats.java import JavaReader
+from ckpt_tui.formats.listings import decode_inventory_manifest, iter_listed
 from ckpt_tui.formats.manifest import decode_manifest
 from ckpt_tui.formats.metadata import decode_metadata
 from ckpt_tui.formats.plan import decode_plan
 from ckpt_tui.formats.pointer import decode_pointer, decode_pointer_head
 from ckpt_tui.formats.rewrite import rewrite
+from ckpt_tui.formats.s3_listing import decode_page
 from tests.corpus import HA, SNAPSHOTS
+from tests.formats.test_s3_listing import PAGE
 
 SAMPLES = Path(__file__).parents[1] / "tests/samples"
 REST_REPLIES = (
@@ -48,6 +52,23 @@ spec:
   job: {initialSavepointPath: "s3://bucket/savepoint-1", savepointRedeployNonce: 1}
 status: {jobStatus: {jobId: 00000000000000000000000000000000, jobName: orders}}
 """
+LISTINGS = [
+    b"-rw-r--r--   3 flink hadoop  1234 2026-01-02 03:04 /flink/shared/a\n",
+    b'"bucket","a+b%2B","7","2026-01-02T03:04:05.000Z"\n',
+    b'"bucket","a","v1","true","false","7","2026-01-02T03:04:05.000Z"\n',
+]
+INVENTORY = {
+    "fileFormat": "CSV",
+    "fileSchema": "Bucket, Key, Size, LastModifiedDate",
+    "destinationBucket": "arn:aws:s3:::inventories",
+    "files": [{"key": "data/a.csv.gz"}],
+}
+TRIGGER_REPLIES = [
+    {"errors": ["java.lang.Exception: a\nCaused by: java.io.IOException: b"]},
+    {"status": {"id": "COMPLETED"}, "operation": {"location": "s3://bucket/savepoint-1"}},
+    {"status": {"id": "COMPLETED"}, "operation": {"checkpointId": 7}},
+    {"status": {"id": "COMPLETED"}, "operation": {"failure-cause": {"stack-trace": "a"}}},
+]
 
 
 @dataclass(frozen=True)
@@ -94,6 +115,19 @@ def _rest(data: bytes) -> object:
     return rest.decode_cluster_config(config, options), jobs, timings
 
 
+def _trigger(data: bytes) -> object:
+    error = rest.decode_error(data)
+    try:
+        reply = json.loads(data)
+    except (ValueError, RecursionError):
+        return error
+    return error, rest.decode_outcome(reply)
+
+
+def _listing(data: bytes) -> object:
+    return list(iter_listed(data.decode(errors="replace").splitlines(keepends=True)))
+
+
 def load_targets() -> dict[str, Target]:
     pointers, saved = _files(HA, "completedCheckpoint*"), _files(HA, "small-*.json")
     maps = [item for data in saved for item in json.loads(data)["items"]]
@@ -130,4 +164,9 @@ def load_targets() -> dict[str, Target]:
         "backup": Target(decode_backup, _files(SAMPLES, "backup-*")),
         "plan": Target(decode_plan, _files(SAMPLES, "plan-*")),
         "manifest": Target(decode_manifest, _files(SAMPLES, "fetch-*")),
+        "trigger": Target(_trigger, [json.dumps(reply).encode() for reply in TRIGGER_REPLIES]),
+        "contexts": Target(decode_contexts, _files(SAMPLES, "config-*")),
+        "listing": Target(_listing, LISTINGS),
+        "inventory": Target(decode_inventory_manifest, [json.dumps(INVENTORY).encode()]),
+        "s3-page": Target(decode_page, [PAGE]),
     }

@@ -7,7 +7,7 @@ from ckpt_tui.actions.store_plan import StorePlan, command_for, require_stopped
 from ckpt_tui.analysis.packing import unpacking
 from ckpt_tui.analysis.references import number_ranges
 from ckpt_tui.analysis.verdict import Verification
-from ckpt_tui.formats.backup import decode_backup
+from ckpt_tui.formats.backup import Backup, decode_backup
 from ckpt_tui.formats.documents import MAX_BYTES
 from ckpt_tui.model import text
 from ckpt_tui.model.errors import CkptError, FormatError, Refused
@@ -16,7 +16,7 @@ from ckpt_tui.model.job import Job
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.report import Line, section
-from ckpt_tui.model.store import Entry, Pointer, Store
+from ckpt_tui.model.store import Entry, Pack, Pointer, Store
 from ckpt_tui.model.threads import parallel
 from ckpt_tui.sources.storage import read
 from ckpt_tui.sources.world import World
@@ -40,12 +40,13 @@ class Unpacking:
     ) -> StorePlan:
         agreed = {entry.id for entry in confirmed.change.add} if confirmed else None
         taken = {entry.id for entry in store.entries}
-        offered = [e for e in self._offered(world, store) if e.id not in taken and not e.marked]
+        source = self._source(world, store)
+        offered = [e for e in source.entries if e.id not in taken and not e.marked]
         if offered or store.pack.entries:
             require_stopped(store, "would not see the entries while it deletes their files")
         offered = [entry for entry in offered if agreed is None or entry.id in agreed]
         checked = _verify_all(world, store, offered, progress)
-        notes = [
+        notes = [f"what cannot be read in {source.error}"] * bool(source.error) + [
             f"entry {id_}: {c.summary}" for id_, c in checked.items() if c.verdict != "restorable"
         ]
         sound = [entry for entry in offered if checked[entry.id].verdict == "restorable"]
@@ -76,11 +77,11 @@ class Unpacking:
         summary = f"Put back {text.entries(len(change.add))}"
         return StorePlan(job, store, summary, change, lead, lines, refusal, top if moves else None)
 
-    def _offered(self, world: World, store: Store) -> Sequence[Entry]:
+    def _source(self, world: World, store: Store) -> Pack | Backup:
         if not self.backup:
             if store.pack.error and not store.pack.entries:
                 raise Refused(f"The pack cannot be read: {store.pack.error}", "Use --from BACKUP.")
-            return store.pack.entries
+            return store.pack
         try:
             backup = decode_backup(read(world.storage, Location.typed(self.backup), MAX_BYTES))
         except FormatError as error:
@@ -91,7 +92,7 @@ class Unpacking:
             raise Refused(
                 f"{self.backup} is a backup of {backup.store.target}, job {backup.store.job_id}"
             )
-        return backup.entries
+        return backup
 
 
 def _verify_all(

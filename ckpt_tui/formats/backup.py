@@ -14,6 +14,7 @@ from ckpt_tui.model.store import Entry, Store, StoreId, StoreKind
 class Backup:
     store: StoreId
     entries: tuple[Entry, ...]  # native and packed, but none that was marked for deletion
+    error: str | None  # why some of the packed ones are not among them
 
 
 def encode_backup(store: Store) -> bytes:
@@ -42,4 +43,4 @@ def decode_backup(data: bytes) -> Backup:
             store.kind, {key: base64.b64decode(v) for key, v in fields["pack"].items()}
         )
         entries = {e.id: e for e in (*pack.entries, *decode_named(store.kind, fields["entries"]))}
-        return Backup(store, tuple(entries[id_] for id_ in sorted(entries)))
+        return Backup(store, tuple(entries[id_] for id_ in sorted(entries)), pack.error)

@@ -1,7 +1,9 @@
+import json
 import os
 
 import pytest
 
+from ckpt_tui.formats.pack import ZSTD_KEY
 from tests.lab.watching import values_in
 
 ALL = list(range(1, 11))
@@ -88,3 +90,11 @@ def test_another_jobs_backup_is_refused(apply, store, tmp_path):
     with open(apply("compact", "--keep", 5).json["plans"][0]["backup"]) as backup:
         (tmp_path / "other.json").write_text(backup.read().replace('"orders"', '"other"'))
     assert apply("unpack", "--from", tmp_path / "other.json").code == 3
+
+
+def test_a_backup_whose_pack_is_damaged_says_so(apply, store, tmp_path):
+    with open(apply("compact", "--keep", 5).json["plans"][0]["backup"]) as file:
+        backup = json.load(file) | {"pack": {ZSTD_KEY: "AAAA"}}
+    (tmp_path / "damaged.json").write_text(json.dumps(backup))
+    [plan] = apply("unpack", "--from", tmp_path / "damaged.json").json["plans"]
+    assert any("cannot be read" in note and ZSTD_KEY in note for note in plan["notes"])
