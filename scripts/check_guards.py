@@ -11,6 +11,7 @@ PLAN, DOUBTS = "analysis/cleaning/plan.py", "analysis/cleaning/doubts.py"
 SCAN, RETIRING = "survey/scan/inventory.py", "analysis/cleaning/retiring.py"
 LISTINGS, NAMED = "cleaning/test_listings.py", "analysis/cleaning/test_named.py"
 COMPACT, METADATA = "actions/test_compact.py", "formats/test_metadata.py"
+INSPECT = "cli/test_inspect.py"
 
 # One of the 18 ways to lose data, or else a file of tests; a module; a guard; what replaces it.
 GUARDS = [
@@ -71,8 +72,8 @@ GUARDS = [
     ("analysis/test_health.py", "analysis/health.py", "if job.blind:", "if False:"),
     ("analysis/test_health.py", "analysis/health.py", "job.checking or job.out_of_date or ", ""),
     (METADATA, "formats/metadata.py", "    reader.expect_end()\n", ""),
-    (METADATA, "formats/handles.py", "16 if code == 14 else 8", "8"),
-    (METADATA, "formats/handles.py", '*self._files("private")', '*self._files("private")[1:]'),
+    (INSPECT, "formats/handles.py", "16 if code == 14 else 8", "8"),
+    (INSPECT, "formats/handles.py", '*self._files("private")', '*self._files("private")[1:]'),
     (METADATA, "formats/cursor.py", "if count < 0:", "if False:"),
     (
         "formats/test_java.py",
@@ -83,7 +84,7 @@ GUARDS = [
     ("formats/test_pointer.py", "formats/pointer.py", "completed / 1000", "completed"),
     ("formats/test_pack.py", "formats/pack.py", "if zlib.crc32(frame) != checksum:", "if False:"),
     ("formats/test_configmaps.py", "formats/configmaps.py", "expiry > now", "True"),
-    ("formats/test_config.py", "formats/config.py", 'line.partition("#")[0]', "line"),
+    ("formats/test_documents.py", "formats/config.py", 'line.partition("#")[0]', "line"),
     (
         "formats/test_s3_listing.py",
         "formats/s3_listing.py",

@@ -130,16 +130,18 @@ def test_beside_other_writers(apply, store, monkeypatch, race, native, packed):
     assert store.ids == (native, list(packed))
 
 
-def test_a_pack_that_appears_meanwhile_is_not_overwritten(apply, store, monkeypatch):
+@pytest.mark.parametrize("packed_before", [False, True])
+def test_a_pack_that_is_written_meanwhile_is_kept(apply, store, monkeypatch, packed_before):
     def another_pack():
         store.add(11, 12)
         with closing(World()) as world:
             now = store.read()
-            change = Change(
-                now.entries[-2:-1], pack=write_pack(now.id.kind, now.entries[-2:-1], "zstd")
-            )
-            Access(world, writable=True).store_writer(now).apply(now, change)
+            moved = now.entries[-2:-1]
+            pack = write_pack(now.id.kind, [*now.pack.entries, *moved], "zstd")
+            Access(world, writable=True).store_writer(now).apply(now, Change(moved, pack=pack))
 
+    if packed_before:
+        assert apply("compact", "--keep", 8).code == 0
     interfere(monkeypatch, another_pack)
     apply("compact", "--keep", 2)
     assert set(values_in(store.read())) == set(range(1, 13))

@@ -46,6 +46,7 @@ def test_every_cut_gives_the_offset_and_the_field():
             FormatError,
             "byte 20, operators: a count",
         ),
+        (SAMPLE[:20] + b"\xff" * 4, FormatError, "byte 20, operators: the count is negative"),
         (with_subtask(bytes(8) + b"\x63"), Unsupported, "keyed state type: unknown code 99"),
         (with_subtask(bytes(8) + (b"\3" + bytes(8)) * 5000), Unsupported, "limit of 16"),
         (with_subtask(bytes(8) + (b"\x08" + bytes(19) + b"\1") * 5000), Unsupported, "limit of 16"),
