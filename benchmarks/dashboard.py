@@ -72,7 +72,7 @@ class _Typist:
         """`peek` is a key that is pressed now and then, and not timed."""
         found, drawn = [], bytearray()
         while not done(drawn, found):
-            for key, answer in (("]", OTHER), ("[", JOB)):
+            for key, answer in (("]", OTHER), ("[", f" {JOB}")):
                 began = time.perf_counter()
                 self._ui.press(key)
                 drawn += self._ui.read(60, until=answer)

@@ -19,6 +19,7 @@ from botocore.parsers import ResponseParserError
 from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
+from ckpt_tui.model.courtesy import give_way
 from ckpt_tui.model.errors import Archived, Denied, Missing, SourceError
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.secrets import masked
@@ -149,6 +150,9 @@ def connect(aws: Aws, meter: Meter) -> "S3Client":
     s3.meta.events.register("before-sign.s3.DeleteObjects", _add_md5)
     _distrust_proxies(s3)
     s3.meta.events.register("before-send.s3", lambda **_: meter.request("s3"))
+    # A fetch has many of these under way, and each spends milliseconds in botocore.
+    for step in ("before-call", "before-send", "before-parse", "after-call"):
+        s3.meta.events.register(f"{step}.s3.GetObject", lambda **_: give_way())
     return s3
 
 
