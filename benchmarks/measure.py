@@ -76,9 +76,10 @@ def run(*command, env=None):
         done = subprocess.run(
             measurer, stdout=out, stderr=subprocess.PIPE, env=os.environ | (env or {})
         )
-        assert done.returncode == 0, done.stderr.decode()[-2000:]
         out.seek(0)
-        return Usage(*map(float, figures.read().split()), out.read())
+        printed = out.read()
+        assert done.returncode == 0, (done.stderr[-1000:] + printed[-1000:]).decode()
+        return Usage(*map(float, figures.read().split()), printed)
 
 
 def medians(*works, times=3):

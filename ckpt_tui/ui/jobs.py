@@ -91,6 +91,7 @@ class JobsPane(Vertical):
         self._view = View((), 0)
         self._order = "HEALTH"
         self._chosen: str | None = None
+        self._placed = 0  # where `show` left the cursor
         self._settled_at = time.monotonic() + SETTLE_SECONDS
 
     def compose(self) -> ComposeResult:
@@ -106,6 +107,8 @@ class JobsPane(Vertical):
         return self.listed[self.rows.cursor] if self.listed else None
 
     def show(self, view: View) -> None:
+        if self.rows.cursor != self._placed:  # the user moved it, and Moved may still be on its way
+            self.hold()
         self._view, query, order = view, self.query_one(Prompt).value, _ORDERS[self._order]
         listed = [job for job in view.jobs if matches(job, query)]
         listed.sort(key=lambda job: order(job))
@@ -121,6 +124,7 @@ class JobsPane(Vertical):
             keys.index(self._chosen) if self._chosen in keys else 0,
             "No job matches. Esc clears the filter." if view.jobs else "Connecting…",
         )
+        self._placed = self.rows.cursor
         if self._chosen not in keys and time.monotonic() > self._settled_at and not query:
             self.hold()
         self.post_message(self.Changed())

@@ -36,3 +36,14 @@ async def test_the_selection_stays_on_its_job_when_rows_move():
 async def test_hostile_names_are_shown_as_text():
     async with demo(replace(CLICKS, name="[/oops]\x1b[2J")) as ui:
         await ui.sees("[/oops]\\x1b[2J")
+
+
+async def test_news_that_arrives_right_after_a_key_does_not_undo_it():
+    async with demo() as ui:
+        await ui.sees("enrich-orders", "fraud-scores", "sessionize")
+        await ui.press("s")
+        jobs = ui.dashboard.jobs
+        await ui.until(lambda: jobs.selected.job.cluster == "orders")
+        jobs.rows.action_move(1)
+        jobs.show(ui.dashboard.view)
+        assert jobs.selected.job.cluster == "payments"
