@@ -52,17 +52,7 @@ def test_1_a_manual_restore_is_required(run, kubernetes, tmp_path):
 
 
 def test_2_a_restart_loop_with_a_missing_file(run, minio):
-    bucket, written = minio.new_bucket(), case("2.3.0-claim")
-    minio.client.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
-    rule = {
-        "ID": "expire-30d",
-        "Status": "Enabled",
-        "Filter": {"Prefix": ""},
-        "Expiration": {"Days": 30},
-    }
-    minio.client.put_bucket_lifecycle_configuration(
-        Bucket=bucket, LifecycleConfiguration={"Rules": [rule]}
-    )
+    bucket, written = minio.new_expiring_bucket("expire-30d", "", days=30), case("2.3.0-claim")
     minio.upload(written.root, bucket)
     shared = [file for file in written.snapshots[-1].files if file.parent.name == "shared"]
     lost = [str(file.relative_to(written.root)) for file in shared[:2]]

@@ -46,9 +46,7 @@ class Monitor:
         self._failures: dict[Probe, int] = {}  # in a row, for each source that has been read
         self._fleet = 0
         self._awaited: set[Probe] = set()  # the user has just asked for these
-        self._backed: set[Probe] = (
-            set()
-        )  # REST of clusters whose every job has a store that is read
+        self._backed: set[Probe] = set()  # REST of clusters whose every job's store is read
         self._news = threading.Event()  # something that the user should not have to wait for
         self._stopped = threading.Event()
         self._bug: Exception | None = None
@@ -155,9 +153,7 @@ class Monitor:
         if isinstance(probe, PathTarget):
             polls = 2 if probe.location.scheme == "file" else 15
         crowd = self._fleet / SMALL_FLEET
-        if crowd <= 1 or probe in self.survey.focus:
-            return polls
-        if probe in self.survey.targets:
+        if crowd <= 1 or probe in self.survey.focus or probe in self.survey.targets:
             return polls
         # A late checkpoint shows in the pointer files, so where those are read the rest can wait.
         can_wait = probe in self._backed or isinstance(probe, Folders | Soundness | Deployments)

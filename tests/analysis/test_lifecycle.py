@@ -80,17 +80,7 @@ def test_versions_that_never_expire(versioning, prefix, raised):
 
 
 def test_the_first_date_is_the_one_that_the_server_announces(run, minio):
-    bucket, written = minio.new_bucket(), case("2.3.0-claim")
-    minio.client.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
-    rule = {
-        "ID": "week",
-        "Status": "Enabled",
-        "Filter": {"Prefix": "c/"},
-        "Expiration": {"Days": 7},
-    }
-    minio.client.put_bucket_lifecycle_configuration(
-        Bucket=bucket, LifecycleConfiguration={"Rules": [rule]}
-    )
+    bucket, written = minio.new_expiring_bucket("week", "c/", days=7), case("2.3.0-claim")
     minio.upload(written.root, bucket, "c")
     ran = run(
         "status", f"s3://{bucket}/c", f"--map={written.recorded_root}=s3://{bucket}/c", "--json"

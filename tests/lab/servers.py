@@ -217,6 +217,16 @@ class Minio:
         self.client.create_bucket(Bucket=name)
         return name
 
+    def new_expiring_bucket(self, rule_id, prefix, days):
+        """Versioned, with one lifecycle rule."""
+        name, enabled = self.new_bucket(), {"Status": "Enabled"}
+        self.client.put_bucket_versioning(Bucket=name, VersioningConfiguration=enabled)
+        rule = {"ID": rule_id, "Filter": {"Prefix": prefix}, "Expiration": {"Days": days}}
+        self.client.put_bucket_lifecycle_configuration(
+            Bucket=name, LifecycleConfiguration={"Rules": [rule | enabled]}
+        )
+        return name
+
     def upload(self, folder, bucket, prefix=""):
         for file in folder.rglob("*"):
             if file.is_file():
