@@ -67,7 +67,7 @@ class Cursor:
             raise self.unsupported(field, f"{count:,} is over the limit of {limit:,}", self.at - 4)
         return count
 
-    # These two are most of the time that a large file takes, so they make no further calls.
+    # These two are most of the time that handles take outside a run, so they make no more calls.
 
     def text(self, field: str) -> str:
         data, start = self.data, self.at + 2

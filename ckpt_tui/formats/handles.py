@@ -5,20 +5,23 @@ Records carry no length, so an unknown type code makes the rest of the file unre
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from ckpt_tui.formats.cursor import Buffer, Cursor
+from ckpt_tui.formats.runs import CODE, I64, peek_run
 from ckpt_tui.model.errors import Unsupported
 from ckpt_tui.model.files import UnlessCompressed
 
 MAX_DEPTH = 16
 MAX_ITEMS = 10_000_000
+SIGN_OF_A_RUN = 6  # entries of one width in a row. Looking for a run costs as much as a few.
 
 StreamKind = Literal["inline", "file", "relative", "segment"]
 _SIZE = attrgetter("size")
-_new = tuple.__new__
+_new = tuple.__new__  # twice as fast as Stream's own constructor
 _STATE_MODES = ("split", "union", "broadcast")
 
 
@@ -105,7 +108,7 @@ class HandleReader(Cursor):
         at = self.at
         code = self.data[at] if at < self.end else self.u8("stream type")
         self.at = at + 1
-        if code == 2:  # nearly every stream of a large file, so it skips Stream's own constructor
+        if code == 2:
             size, path = self.i64_and_text("file size", "file path")
             return _new(Stream, ("file", path, size, role, local_name, at, self.at, 0, 0, ""))
         if code == 6:
@@ -189,8 +192,29 @@ class HandleReader(Cursor):
         return Handle(kind, size, size if uploaded == -1 else uploaded, streams, (), key_groups)
 
     def _files(self, role: str) -> list[Stream]:
-        stream, text, count = self.stream, self.text, self._items(f"{role} files", 3)
-        return [*filter(None, [stream(role, text("local file name")) for _ in count])]
+        streams: list[Stream | None] = []
+        count, width, alike = len(self._items(f"{role} files", 3)), 0, 0
+        while len(streams) < count:
+            start = self.at
+            streams.append(last := self.stream(role, self.text("local file name")))
+            alike = alike + 1 if self.at - start == width else 1
+            width = self.at - start
+            if alike == SIGN_OF_A_RUN and last and last.kind == "file":
+                streams += self._files_like(last, start, count - len(streams))
+                alike = 0
+        return [*filter(None, streams)]
+
+    def _files_like(self, last: Stream, start: int, most: int) -> list[Stream]:
+        """RocksDB's names and Flink's paths keep their lengths, so a large file is mostly runs."""
+        run = peek_run(self, start, (len(last.local_name), CODE, I64, len(last.path)), most)
+        streams, role, at, end, width = [], last.role, last.offset, last.end, last.end - start
+        with suppress(UnicodeDecodeError):  # the run ends there, and `text` takes that one
+            for name, size, path in run:
+                at, end = at + width, end + width
+                fields = "file", path.decode(), size, role, name.decode(), at, end, 0, 0, ""
+                streams.append(_new(Stream, fields))
+        self.at += width * len(streams)
+        return streams
 
     def _changelog(self, kind: str, code: int, depth: int) -> Handle:
         key_groups, uploaded = self._key_groups(), self.i64("checkpointed size")
