@@ -1,6 +1,7 @@
 """The entry point, and the one place where errors become exit codes."""
 
 import difflib
+import gc
 import io
 import logging
 import os
@@ -138,6 +139,7 @@ def main() -> None:
         click.echo(f"ckpt-tui: Cannot write the output: {error.strerror}.", err=True)
         sys.exit(Exit.UNKNOWN)
     finally:
+        gc.freeze()  # or Python would walk every object once more, only to exit
         try:
             if sys.stdout:
                 sys.stdout.flush()

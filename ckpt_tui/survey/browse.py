@@ -1,14 +1,13 @@
 """The top of a job's tree: its entries, or its snapshots where it has no store."""
 
 from ckpt_tui.analysis.facts import entry_state
-from ckpt_tui.analysis.tree import MetadataTree, Node
+from ckpt_tui.analysis.tree import Node
 from ckpt_tui.model import text
-from ckpt_tui.model.errors import SourceError
-from ckpt_tui.model.job import BrokenPointer, Job, Snapshot
+from ckpt_tui.model.job import Job, Snapshot
 from ckpt_tui.model.known import Unknown
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.store import Entry
-from ckpt_tui.survey.pointers import read_head
+from ckpt_tui.survey.select import snapshot_of, tree_of
 from ckpt_tui.survey.survey import Survey
 
 
@@ -44,25 +43,5 @@ def job_nodes(survey: Survey, job: Job, progress: Progress) -> list[Node]:
     return [snapshot_node(snapshot) for snapshot in reversed(job.snapshots)]
 
 
-def tree_of(
-    survey: Survey, job: Job | None, snapshot: Snapshot, progress: Progress
-) -> MetadataTree:
-    metadata = survey.metadata.get(snapshot, progress)
-    vertices = job.rest.vertices if job and job.rest else {}
-    return MetadataTree(metadata, snapshot.metadata, survey.world.paths, vertices)
-
-
 def _completed(snapshot: Snapshot) -> str:
     return text.timestamp(snapshot.completed_at) if snapshot.completed_at else ""
-
-
-def snapshot_of(survey: Survey, job: Job, entry: Entry) -> Snapshot:
-    match job.followed.get(entry.id, entry.pointer):
-        case Snapshot() as snapshot:
-            return snapshot
-        case BrokenPointer(reason) | Unknown(reason):
-            raise SourceError(f"Entry {entry.id} cannot be followed. {reason}")
-        case pointer:
-            if not survey.follow:
-                raise SourceError(f"Entry {entry.id} was not followed", "Leave out --no-follow.")
-            return read_head(survey.world, pointer)

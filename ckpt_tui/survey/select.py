@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 from ckpt_tui.analysis.tree import MetadataTree
 from ckpt_tui.model.errors import Failed, Missing, SourceError, UsageError
-from ckpt_tui.model.job import Job, Selection, Snapshot
+from ckpt_tui.model.job import BrokenPointer, Job, Selection, Snapshot
+from ckpt_tui.model.known import Unknown
 from ckpt_tui.model.layout import METADATA, is_snapshot_folder
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.progress import Progress
 from ckpt_tui.model.rest import RestAddress
 from ckpt_tui.model.store import Entry
 from ckpt_tui.sources.world import World
-from ckpt_tui.survey.browse import snapshot_of, tree_of
+from ckpt_tui.survey.pointers import read_head
 from ckpt_tui.survey.probes import is_metadata, stat_if_file
 from ckpt_tui.survey.snapshots import snapshot_at
 from ckpt_tui.survey.survey import Survey
@@ -120,6 +121,26 @@ def snapshot_in(survey: Survey, selection: Selection) -> Snapshot:
 
 def open_tree(survey: Survey, selection: Selection, progress: Progress) -> MetadataTree:
     return tree_of(survey, selection.job, snapshot_in(survey, selection), progress)
+
+
+def tree_of(
+    survey: Survey, job: Job | None, snapshot: Snapshot, progress: Progress
+) -> MetadataTree:
+    metadata = survey.metadata.get(snapshot, progress)
+    vertices = job.rest.vertices if job and job.rest else {}
+    return MetadataTree(metadata, snapshot.metadata, survey.world.paths, vertices)
+
+
+def snapshot_of(survey: Survey, job: Job, entry: Entry) -> Snapshot:
+    match job.followed.get(entry.id, entry.pointer):
+        case Snapshot() as snapshot:
+            return snapshot
+        case BrokenPointer(reason) | Unknown(reason):
+            raise SourceError(f"Entry {entry.id} cannot be followed. {reason}")
+        case pointer:
+            if not survey.follow:
+                raise SourceError(f"Entry {entry.id} was not followed", "Leave out --no-follow.")
+            return read_head(survey.world, pointer)
 
 
 def narrowed(survey: Survey, job: Job) -> Survey:

@@ -1,0 +1,131 @@
+"""YAML and JSON as plain dicts, lists and texts, within limits."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import yaml
+
+from ckpt_tui.model.errors import FormatError
+
+MAX_DEPTH = 100
+MAX_ALIASED_CHARS = 1_000_000
+
+# The base loader keeps every scalar as text: YAML 1.1 would turn a job id of zeros into 0.
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = ("null", "Null", "NULL", "~")
+
+_Pair = tuple[yaml.Node, Any]  # a key, and its value
+
+
+def load_trees(text: str, like: Literal["flink", "kubectl"]) -> list[Any]:
+    """One for each document. The two programs differ on repeated keys."""
+    build = _as_flink if like == "flink" else _as_kubectl
+    try:
+        if text.lstrip().startswith(("{", "[")):
+            return list(_iter_json(text))
+        _check_limits(text)
+        return [tree for root in yaml.compose_all(text, _Loader) for tree in build(root)]
+    except json.JSONDecodeError as error:
+        cause = f"Line {error.lineno} is not valid JSON ({error.msg})"
+    except yaml.MarkedYAMLError as error:
+        # Not the error's own text, which quotes the line and so could show a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        tabbed = re.match(r" *\t", "".join(text.split("\n", line)[line - 1 : line]))
+        problem = "it is indented with a tab" if tabbed else error.problem
+        cause = f"Line {line} is not valid YAML ({problem})"
+    except (yaml.YAMLError, ValueError):
+        cause = "It is neither YAML nor JSON"
+    except RecursionError:
+        cause = f"It is nested deeper than the limit of {MAX_DEPTH}"
+    raise FormatError(cause, "Check that it was saved whole.")
+
+
+def _check_limits(text: str) -> None:
+    """libyaml's composer recurses in C, where too deep a document would end the process.
+
+    And aliases can make a small file endless.
+    """
+    opened: list[tuple[str | None, int]] = []  # each collection's anchor, and the size before it
+    anchored: dict[str | None, int] = {}
+    size = aliased = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = len(event.value) + 1
+            size += len(event.value) + 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            anchored[event.anchor] = MAX_ALIASED_CHARS + 1  # used inside itself, it has no end
+            size += 1
+            if len(opened) > MAX_DEPTH:
+                raise RecursionError
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            anchored[anchor] = size - before
+        elif isinstance(event, yaml.AliasEvent):
+            size += anchored.get(event.anchor, 0)
+            aliased += anchored.get(event.anchor, 0)
+            if aliased > MAX_ALIASED_CHARS:
+                raise FormatError(
+                    f"Its aliases expand past the limit of {MAX_ALIASED_CHARS:,} characters"
+                )
+
+
+def _as_flink(root: yaml.Node) -> list[Any]:
+    return [_build(root, _unique)]
+
+
+def _as_kubectl(root: yaml.Node) -> list[Any]:
+    """`kubectl get -o yaml >> FILE` writes no "---", so its first key starts each document."""
+    if not isinstance(root, yaml.MappingNode):
+        return [_build(root, _merged)]
+    documents: list[list[_Pair]] = []
+    for key, value in root.value:
+        if not documents or key.value == root.value[0][0].value:
+            documents.append([])
+        documents[-1].append((key, _build(value, _merged)))
+    return [_unique(pairs) for pairs in documents]
+
+
+def _build(node: yaml.Node, mapping: Callable[[list[_Pair]], dict[str, Any]]) -> Any:
+    if isinstance(node, yaml.MappingNode):
+        return mapping([(key, _build(value, mapping)) for key, value in node.value])
+    if isinstance(node, yaml.SequenceNode):
+        return [_build(item, mapping) for item in node.value]
+    return None if node.value in _NULLS and not getattr(node, "style", None) else node.value
+
+
+def _unique(pairs: list[_Pair]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if (name := _name(key)) in found:
+            line = key.start_mark.line + 1
+            raise FormatError(f"Line {line} repeats the key '{name[:100]}'", "Keep only one.")
+        found[name] = value
+    return found
+
+
+def _merged(pairs: list[_Pair]) -> dict[str, Any]:
+    """Unlike Flink, Kubernetes' tools let the last duplicate win, and fill gaps from "<<"."""
+    found = {_name(key): value for key, value in pairs}
+    defaults = found.pop("<<", [])
+    for each in defaults if isinstance(defaults, list) else [defaults]:
+        found = each | found if isinstance(each, dict) else found
+    return found
+
+
+def _name(key: yaml.Node) -> str:
+    if not isinstance(key.value, str):  # "{{ x }}" is a map with a map for its key
+        raise FormatError(
+            f"Line {key.start_mark.line + 1} has a key that is not text",
+            "If it is a template, render it first.",
+        )
+    return key.value
+
+
+def _iter_json(text: str) -> Iterator[Any]:
+    decoder, at, next_value = json.JSONDecoder(), 0, re.compile(r"\S")
+    while found := next_value.search(text, at):
+        document, at = decoder.raw_decode(text, found.start())
+        yield document
