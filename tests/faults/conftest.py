@@ -17,7 +17,7 @@ SHORT = 0.25
 def _no_pauses(monkeypatch):
     monkeypatch.setattr("ckpt_tui.survey.verify.SUBSUME_SECONDS", 0)
     monkeypatch.setattr("ckpt_tui.sources.writers.s3.BACKOFF_SECONDS", (0,))
-    monkeypatch.setattr("ckpt_tui.monitor.monitor.MAX_BACKOFF", 1)
+    monkeypatch.setattr("ckpt_tui.monitor.pace.MAX_BACKOFF", 1)
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     monkeypatch.setattr(kube_api, "BUSY_PAUSES", (0, 0))
 

@@ -59,7 +59,7 @@ def test_rest(rest_proxy, impatient):
 
 
 def test_s3(minio, s3_proxy, tmp_path, monkeypatch):
-    monkeypatch.setattr("ckpt_tui.monitor.monitor.Monitor._polls_between", lambda *_: 1)
+    monkeypatch.setattr("ckpt_tui.monitor.pace._polls_on_screen", lambda *_: 1)
     Files(tmp_path).write(1)
     minio.upload(tmp_path / "checkpoints", bucket := minio.new_bucket(), "root")
     outages(s3_proxy, f"s3://{bucket}/root", faults.s3_error(503, "SlowDown"), faults.page(404))

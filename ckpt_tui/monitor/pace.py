@@ -1,0 +1,70 @@
+"""How often each source is read. Requests cost someone else time or money, and us CPU time."""
+
+import random
+import time
+from collections.abc import Sequence
+
+from ckpt_tui.model.job import Job
+from ckpt_tui.model.rest import RestAddress
+from ckpt_tui.survey.probes import Deployments, Folders, Probe, Soundness
+from ckpt_tui.survey.survey import SMALL_FLEET, Survey
+from ckpt_tui.survey.targets import PathTarget
+
+# Times are counted in polls.
+MAX_BACKOFF = 15
+# In a fleet, a job that is not on screen is read less often.
+MAX_IN_A_FLEET = 45  # well inside the minute of grace that a late checkpoint gets
+MAX_IF_IT_CAN_WAIT = 180
+ROUND = 5  # such reads start together, since waking for each costs more than the read
+# Work rests for so many times as long as it took: little while the user waits, else a lot.
+EAGER_REST, CALM_REST = 4, 250
+LONGEST_REST = 10
+
+
+class Pace:
+    """Its answers are in seconds."""
+
+    def __init__(self, survey: Survey, poll_seconds: float) -> None:
+        self._survey, self._poll = survey, poll_seconds
+        self._jobs = 0
+        self._backed: set[Probe] = set()  # REST of clusters whose every job's store is read
+
+    @property
+    def crowded(self) -> bool:
+        return self._jobs > SMALL_FLEET
+
+    def adapt_to(self, jobs: Sequence[Job]) -> None:
+        served = [(job.rest_address, bool(job.store and job.snapshots)) for job in jobs]
+        unbacked = {at for at, stored in served if not stored}
+        self._jobs, self._backed = len(jobs), {at for at, _ in served if at and at not in unbacked}
+
+    def after_view(self, cpu: float) -> tuple[float, float]:
+        """The pause that nothing shortens, and the further one that news does."""
+        return max(self._poll / 4, EAGER_REST * cpu), max(self._poll * 3 / 4, self._rest(0, cpu))
+
+    def after_read(self, probe: Probe, seconds: float, cpu: float) -> float:
+        return max(self.usual(probe), self._rest(seconds, cpu))
+
+    def after_failures(self, probe: Probe, in_a_row: int) -> float:
+        return max(self.usual(probe), min(2.0 ** min(in_a_row, 10), MAX_BACKOFF) * self._poll)
+
+    def usual(self, probe: Probe) -> float:
+        polls = _polls_on_screen(probe)
+        if not self.crowded or probe in self._survey.focus or probe in self._survey.targets:
+            return polls * self._poll
+        # A late checkpoint shows in the pointer files, so where those are read the rest can wait.
+        can_wait = probe in self._backed or isinstance(probe, Folders | Soundness | Deployments)
+        most = MAX_IF_IT_CAN_WAIT if can_wait else MAX_IN_A_FLEET
+        # Uneven, so that each round gets its share of the fleet.
+        wanted = min(4 * polls * self._jobs / SMALL_FLEET, most) * random.uniform(0.7, 1)
+        into_round = (time.monotonic() / self._poll + wanted) % ROUND
+        return max(polls, wanted - into_round) * self._poll
+
+    def _rest(self, seconds: float, cpu: float) -> float:
+        return min(max(EAGER_REST * seconds, CALM_REST * cpu), LONGEST_REST * self._poll)
+
+
+def _polls_on_screen(probe: Probe) -> int:
+    if isinstance(probe, PathTarget):
+        return 2 if probe.location.scheme == "file" else 15
+    return {RestAddress: 2, Folders: 15, Deployments: 15}.get(type(probe), 1)
