@@ -1,5 +1,6 @@
 """Opening the dashboard. Only Textual is imported before its first frame."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -58,16 +59,16 @@ def _open(survey: Callable[[bool], "Survey"], as_json: bool, **options: bool) ->
         return report_status(survey(False), as_json)
     _claim_terminal()
     from ckpt_tui.ui.app import CkptApp
+    from ckpt_tui.ui.loop import ForegroundLoop
 
     def monitor() -> "Monitor":
         from ckpt_tui.monitor.monitor import Monitor
 
+        gc.freeze()  # all that is loaded stays, so no collection need stop the UI to walk it
         return Monitor(survey(True))
 
-    # A key crosses three threads, and beside busy ones each waits this long for its turn.
-    sys.setswitchinterval(0.001)
     app = CkptApp(monitor, **options)
-    app.run()
+    app.run(loop=ForegroundLoop())
     if app.dashboard:
         app.dashboard.session.monitor.history.write()
     return Exit.UNKNOWN if app.return_code else Exit.FINE

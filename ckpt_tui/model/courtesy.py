@@ -5,28 +5,44 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-MOST_SECONDS = 0.5  # that work waits for one key
+MOST_SECONDS = 0.5  # that work waits for the UI at a time
 _USUAL = gc.get_threshold()
 _NEVER = 2**30
 
-_no_key = threading.Event()
-_no_key.set()
 _at_work: set[object] = set()
 _lock = threading.Lock()
 
+# For long stretches of computing. They run one at a time anyway, and without this lock the UI
+# thread would queue behind all of them for each of its turns.
+COMPUTING = threading.Lock()
 
-def key_pressed() -> None:
-    _no_key.clear()
+
+class RightOfWay:
+    """While the UI thread has taken one of these, work waits in `give_way`."""
+
+    def __init__(self) -> None:
+        self._free = threading.Event()
+        self._free.set()
+
+    def take(self) -> None:
+        self._free.clear()
+
+    def release(self) -> None:
+        self._free.set()
+
+    def wait(self) -> None:
+        if self._free.is_set() or threading.current_thread() is threading.main_thread():
+            return
+        if not self._free.wait(MOST_SECONDS):
+            self.release()
 
 
-def key_answered() -> None:
-    _no_key.set()
+ANSWERING_A_KEY, LOOP_AWAKE = RightOfWay(), RightOfWay()
 
 
 def give_way() -> None:
-    if not _no_key.is_set() and threading.current_thread() is not threading.main_thread():
-        _no_key.wait(MOST_SECONDS)
-        _no_key.set()
+    ANSWERING_A_KEY.wait()
+    LOOP_AWAKE.wait()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from ckpt_tui.model.bucket import BucketRules
 from ckpt_tui.model.errors import Denied, Missing, SourceError
 from ckpt_tui.model.files import FileInfo, FileTable, Hidden, Listing
 from ckpt_tui.model.location import Location
-from ckpt_tui.sources.storage import CHUNK_BYTES, IN_MEMORY_BYTES, Check
+from ckpt_tui.sources.storage import CHUNK_BYTES, IN_MEMORY_BYTES, Advance, Check
 
 
 @contextmanager
@@ -43,7 +43,9 @@ class LocalStorage:
                 raise FileNotFoundError
             return FileInfo(status.st_size, status.st_mtime, link=os.path.islink(self.path(file)))
 
-    def listing(self, folder: Location, check: Check = lambda: None) -> Listing:
+    def listing(
+        self, folder: Location, check: Check = lambda: None, advance: Advance = lambda count: None
+    ) -> Listing:
         files, folders, links, dangling = FileTable(), [], set(), []
         with local_errors(folder):
             try:
@@ -61,6 +63,7 @@ class LocalStorage:
                     if stat.S_ISREG(status.st_mode):
                         link = item.is_symlink()
                         files.add(item.name, status.st_size, status.st_mtime, False, link)
+                        advance(1)
                     elif stat.S_ISDIR(status.st_mode):
                         folders.append(item.name)
                         if item.is_symlink():

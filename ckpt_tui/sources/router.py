@@ -13,7 +13,7 @@ from ckpt_tui.model.settings import Aws
 from ckpt_tui.model.threads import IMPORTING
 from ckpt_tui.sources.local import LocalStorage
 from ckpt_tui.sources.meter import Meter
-from ckpt_tui.sources.storage import Check, Storage, check_size, load
+from ckpt_tui.sources.storage import Advance, Check, Storage, check_size, load
 
 RULES_SECONDS = 240
 
@@ -39,8 +39,10 @@ class StorageRouter:
     def stat(self, file: Location) -> FileInfo:
         return self.backend(file).stat(file)
 
-    def listing(self, folder: Location, check: Check = lambda: None) -> Listing:
-        return self.backend(folder).listing(folder, check)
+    def listing(
+        self, folder: Location, check: Check = lambda: None, advance: Advance = lambda count: None
+    ) -> Listing:
+        return self.backend(folder).listing(folder, check, advance)
 
     def chunks(self, file: Location, limit: int | None = None) -> Generator[bytes, None, None]:
         return self.backend(file).chunks(file, limit)
@@ -48,7 +50,7 @@ class StorageRouter:
     def load(
         self,
         file: Location,
-        advance: Callable[[int], None] = lambda count: None,
+        advance: Advance = lambda count: None,
         check_head: Callable[[bytes], object] = lambda head: None,
     ) -> Buffer:
         backend = self.backend(file)

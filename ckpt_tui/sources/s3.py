@@ -17,7 +17,7 @@ from ckpt_tui.model.settings import Aws
 from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.s3_client import connect, s3_errors
 from ckpt_tui.sources.s3_lister import list_level, read_pages_ourselves
-from ckpt_tui.sources.storage import CHUNK_BYTES, Check
+from ckpt_tui.sources.storage import CHUNK_BYTES, Advance, Check
 
 
 def key_of(location: Location) -> str:
@@ -43,9 +43,11 @@ class S3Storage:
         modified = head["LastModified"].timestamp()
         return FileInfo(head["ContentLength"], modified, cold and not restored)
 
-    def listing(self, folder: Location, check: Check = lambda: None) -> Listing:
+    def listing(
+        self, folder: Location, check: Check = lambda: None, advance: Advance = lambda count: None
+    ) -> Listing:
         with s3_errors(folder):
-            return list_level(self.client, folder, prefix_of(folder), check)
+            return list_level(self.client, folder, prefix_of(folder), check, advance)
 
     def chunks(self, file: Location, limit: int | None = None) -> Generator[bytes, None, None]:
         part: dict[str, Any] = {} if limit is None else {"Range": f"bytes=0-{limit - 1}"}

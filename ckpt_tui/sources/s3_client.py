@@ -150,9 +150,9 @@ def connect(aws: Aws, meter: Meter) -> "S3Client":
     s3.meta.events.register("before-sign.s3.DeleteObjects", _add_md5)
     _distrust_proxies(s3)
     s3.meta.events.register("before-send.s3", lambda **_: meter.request("s3"))
-    # A fetch has many of these under way, and each spends milliseconds in botocore.
+    # A fetch or a scan has many of these under way, and each spends milliseconds in botocore.
     for step in ("before-call", "before-send", "before-parse", "after-call"):
-        s3.meta.events.register(f"{step}.s3.GetObject", lambda **_: give_way())
+        s3.meta.events.register(f"{step}.s3", lambda **_: give_way())
     return s3
 
 

@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from ckpt_tui.formats.s3_listing import Page, decode_page
+from ckpt_tui.model.courtesy import COMPUTING, give_way
 from ckpt_tui.model.errors import SourceError
 from ckpt_tui.model.files import FileTable, Listing
 from ckpt_tui.model.location import Location
 from ckpt_tui.model.threads import parallel
-from ckpt_tui.sources.storage import Check
+from ckpt_tui.sources.storage import Advance, Check
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -25,7 +26,10 @@ def read_pages_ourselves(client: "S3Client") -> None:
     def take(
         response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object
     ) -> None:
-        if response_dict["status_code"] == 200 and (page := decode_page(response_dict["body"])):
+        with COMPUTING:
+            give_way()
+            page = response_dict["status_code"] == 200 and decode_page(response_dict["body"])
+        if page:
             customized_response_dict["Page"], response_dict["body"] = page, b"<ListBucketResult/>"
 
     client.meta.events.register_first("before-parse.s3.ListObjectsV2", take)
@@ -53,15 +57,20 @@ def iter_pages(
         arguments["ContinuationToken"] = page.token
 
 
-def list_level(client: "S3Client", folder: Location, prefix: str, check: Check) -> Listing:
+def list_level(
+    client: "S3Client", folder: Location, prefix: str, check: Check, advance: Advance
+) -> Listing:
     def collect(pages: Iterator[Page], after: str, last: str | None) -> tuple[FileTable, set[str]]:
         files, folders = FileTable(), set()
         for page in pages:
             check()
-            for key, size, modified, archived in page.objects:
-                # The folder's own marker is no file.
-                if key > after and (last is None or key <= last) and key != prefix:
-                    files.add(key[len(prefix) :], size, modified, archived)
+            before = len(files)
+            with COMPUTING:
+                for key, size, modified, archived in page.objects:
+                    # The folder's own marker is no file.
+                    if key > after and (last is None or key <= last) and key != prefix:
+                        files.add(key[len(prefix) :], size, modified, archived)
+            advance(len(files) - before)
             folders |= {each[len(prefix) : -1] for each in page.prefixes}
             if last is not None and _last_key(page) > last:
                 break

@@ -18,6 +18,7 @@ IN_MEMORY_BYTES = 16 * 2**20
 MAX_LOAD_BYTES = 8 * 2**30
 
 Check = Callable[[], None]
+Advance = Callable[[int], None]
 
 
 class Storage(Protocol):
@@ -26,8 +27,8 @@ class Storage(Protocol):
     def stat(self, file: Location) -> FileInfo:
         """A folder is not a file, and so is Missing."""
 
-    def listing(self, folder: Location, check: Check = ...) -> Listing:
-        """Complete, or not at all. `check` is called between pages, and may raise."""
+    def listing(self, folder: Location, check: Check = ..., advance: Advance = ...) -> Listing:
+        """Complete, or not at all. `check` may raise between pages. `advance` counts files."""
 
     def chunks(self, file: Location, limit: int | None = None) -> Generator[bytes, None, None]:
         """The file's bytes, or only the first `limit`."""
@@ -56,7 +57,7 @@ def check_size(size: int) -> None:
 def load(
     storage: Storage,
     file: Location,
-    advance: Callable[[int], None] = lambda count: None,
+    advance: Advance = lambda count: None,
     check_head: Callable[[bytes], object] = lambda head: None,
 ) -> Buffer:
     """A whole file. A large one goes to a temporary file, so that unread parts cost no memory."""

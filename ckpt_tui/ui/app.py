@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Static
 
-from ckpt_tui.model.courtesy import key_answered, key_pressed
+from ckpt_tui.model.courtesy import ANSWERING_A_KEY
 from ckpt_tui.model.crash import crash_report
 from ckpt_tui.ui.background import in_background
 
@@ -54,8 +54,8 @@ class CkptApp(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
-            key_pressed()
-            self.call_after_refresh(self.set_timer, AFTERMATH_SECONDS, key_answered)
+            ANSWERING_A_KEY.take()
+            self.call_after_refresh(self.set_timer, AFTERMATH_SECONDS, ANSWERING_A_KEY.release)
         await super().on_event(event)
 
     async def action_quit(self) -> None:

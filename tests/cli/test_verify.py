@@ -84,11 +84,11 @@ def test_a_deleted_job_directory_is_broken_but_an_unmapped_tree_is_unknown(run, 
 def test_one_listing_for_each_folder_and_a_denied_one_is_unknown(run, monkeypatch):
     (snapshot,), listed, listing = case("2.3.0-claim").snapshots, [], LocalStorage.listing
 
-    def denying(self, folder, check):
+    def denying(self, folder, *more):
         listed.append(folder)
         if folder.name == "shared":
             raise Denied("no")
-        return listing(self, folder, check)
+        return listing(self, folder, *more)
 
     monkeypatch.setattr(LocalStorage, "listing", denying)
     ran = verify(run, snapshot)

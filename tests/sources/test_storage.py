@@ -68,7 +68,9 @@ def test_a_listing_runs_past_its_first_page(place):
     root, put = place
     names = {f"{n:04}" for n in range(1001)}
     parallel(lambda name: put(name, b""), names, 4)
-    assert set(StorageRouter().listing(root).files) == names
+    counts = []
+    assert set(StorageRouter().listing(root, advance=counts.append).files) == names
+    assert sum(counts) == 1001
 
 
 def test_nothing_is_cached(place):

@@ -14,7 +14,7 @@ from ckpt_tui.model.location import Location
 from ckpt_tui.sources.meter import Meter
 from ckpt_tui.sources.remote import azure, gcs, hdfs
 from ckpt_tui.sources.remote.backend import Backend, Busy, remote_errors
-from ckpt_tui.sources.storage import Check
+from ckpt_tui.sources.storage import Advance, Check
 
 T = TypeVar("T")
 
@@ -41,14 +41,17 @@ class RemoteStorage:
             raise Missing(f"There is no file {file}")
         return info
 
-    def listing(self, folder: Location, check: Check = lambda: None) -> Listing:
+    def listing(
+        self, folder: Location, check: Check = lambda: None, advance: Advance = lambda count: None
+    ) -> Listing:
         files: dict[str, FileInfo] = {}
         folders: set[str] = set()
         token, tokens = None, set()
         while True:
             check()
             items, token = self._ask(folder, partial(self._backend.page, token=token))
-            files.update({name: info for name, info in items if info})
+            files.update(more := {name: info for name, info in items if info})
+            advance(len(more))
             folders.update(name for name, info in items if not info)
             if not token:
                 break

@@ -14,7 +14,7 @@ MAX_DEPTH = 24
 
 
 def _whole(storage: Storage, folder: Location, progress: Progress) -> Listing:
-    listing = storage.listing(folder, progress.check)
+    listing = storage.listing(folder, progress.check, progress.advance)
     for name in listing.dangling_links:
         if name == METADATA or any(
             p.fullmatch(name) for p in (JOB_ID, CHECKPOINT_DIR, SAVEPOINT_DIR)
@@ -32,16 +32,11 @@ def walk(
     progress: Progress,
 ) -> dict[Location, Listing]:
     """Whole, or it raises. `skip` names the folders inside one that are not entered."""
-
-    def visit(folder: Location) -> Listing:
-        listing = _whole(storage, folder, progress)
-        progress.advance(len(listing.files))
-        return listing
-
     listings: dict[Location, Listing] = {}
     level = set(roots)
     for _ in range(MAX_DEPTH):
-        found = dict(zip(level, parallel(visit, level), strict=True))
+        listed = parallel(lambda folder: _whole(storage, folder, progress), level)
+        found = dict(zip(level, listed, strict=True))
         listings |= found
         level = {
             f / n for f, each in found.items() for n in set(each.folders).difference(skip(f, each))

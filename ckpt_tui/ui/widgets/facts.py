@@ -17,6 +17,7 @@ class Facts(Widget):
 
     def __init__(self, label_width: int = 13, id: str | None = None) -> None:
         super().__init__(id=id)
+        self.auto_links = False  # it has none, and looking for them is a third of each repaint
         self._label_width = label_width
         self._facts: Sequence[Fact] = ()
         self._wrapped: dict[int, list[Content]] = {}  # for the last width
