@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import tempfile
+import traceback
 from contextlib import ExitStack
 from importlib import import_module
 
@@ -45,9 +46,14 @@ def main():
         print("| Work | ckpt-tui | Baseline | Result | At most | Met |\n|---|---|---|---|---|---|")
         missed = 0
         for name in options.names or BENCHMARKS:
-            for row in getattr(import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(lab):
-                print(row, flush=True)
-                missed += not row.met
+            try:
+                for row in getattr(import_module(f"benchmarks.{BENCHMARKS[name]}"), name)(lab):
+                    print(row, flush=True)
+                    missed += not row.met
+            except Exception:  # two hours of other rows are still worth having
+                traceback.print_exc()
+                print(f"| `{name}` did not finish | | | | | **no** |", flush=True)
+                missed += 1
             lab.empty_buckets()
     return 1 if missed else 0
 

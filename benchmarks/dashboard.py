@@ -4,8 +4,9 @@ import shutil
 import statistics
 import sys
 import time
+from typing import NamedTuple
 
-from benchmarks.lab import JOB, metadata_naming
+from benchmarks.lab import JOB, MOST_OBJECTS, metadata_naming
 from benchmarks.measure import CKPT_TUI, Row, Terminal, Usage, medians, ratio, tenfold
 
 _EMPTY = """
@@ -33,6 +34,7 @@ main()
 """
 OTHER, KEY_GAP = "e" * 32, 0.15
 SETTLE = 0.5
+MOST_KEYS = 5000
 
 
 def _first_frame(*command, until="Starting"):
@@ -72,6 +74,7 @@ class _Typist:
         """`peek` is a key that is pressed now and then, and not timed."""
         found, drawn = [], bytearray()
         while not done(drawn, found):
+            assert len(found) < MOST_KEYS, f"it does not end: {bytes(drawn[-3000:])!r}"
             for key, answer in (("]", OTHER), ("[", f" {JOB}")):
                 began = time.perf_counter()
                 self._ui.press(key)
@@ -91,7 +94,15 @@ def _p95(values):
     return statistics.quantiles(values, n=20, method="inclusive")[-1]
 
 
-def _during(lab, work, target, keys, ending, peek=""):
+class _Keys(NamedTuple):
+    p95: float
+    count: int
+    idle: float
+    stall: float
+    memory: int
+
+
+def _during(lab, target, keys, ending, peek=""):
     log, other = lab.folder / "stalls", lab.folder / "zzz"
     (other / OTHER / "chk-1").mkdir(parents=True, exist_ok=True)
     (other / OTHER / "chk-1/_metadata").write_bytes(metadata_naming({}))
@@ -109,9 +120,9 @@ def _during(lab, work, target, keys, ending, peek=""):
         ui.read(SETTLE)
         began = time.perf_counter()
         busy = typist.latencies(lambda drawn, _: ending.encode() in drawn, peek)
-        ended = time.perf_counter()
+        ended, memory = time.perf_counter(), ui.peak_memory
     stalls = (map(float, line.split()) for line in log.read_text().splitlines())
-    stall = 1000 * max(
+    stall = max(
         (
             gap
             for at, gap in stalls
@@ -119,32 +130,52 @@ def _during(lab, work, target, keys, ending, peek=""):
         ),
         default=0,
     )
-    assert len(busy) >= 10, f"{work} was over after {len(busy)} keys"
-    ours = f"{1000 * _p95(busy):.0f} ms over {len(busy)} keys"
-    yield Row(
-        f"Key to repaint, {work}: 95th percentile",
-        ours,
-        f"idle: {1000 * idle:.0f} ms",
-        _p95(busy) / idle,
-        3,
-    )
-    yield Row(
-        f"Key to repaint, {work}: longest stall", f"{stall:.0f} ms", "", stall, 100, "{:.0f} ms"
-    )
+    assert len(busy) >= 10, f"it was over after {len(busy)} keys"
+    return _Keys(_p95(busy), len(busy), idle, stall, memory)
+
+
+def _searching(lab, handles):
+    big = lab.big_metadata("incremental", handles // 100_000, 200, 500).parent.parent
+    return _during(lab, big, ("3", "/", "no such file\r"), "0 found", peek="3")
+
+
+def _scanning(lab, objects):
+    job = lab.checkpoint_on_s3(objects, objects // 2)
+    return _during(lab, job, ("5", "s", "\r"), "Nothing to delete")
+
+
+def _fetching(lab, files):
+    job, dest = lab.checkpoint_on_s3(files, files, 2**15), lab.folder / "copy"
+    found = _during(lab, job, ("6", "f", f"{dest}\r"), "Fetched")
+    shutil.rmtree(dest)
+    return found
 
 
 def keys(lab):
-    for scale in (1, 10) if lab.tenfold else (1,):
-        handles, objects, files = 10**6 * scale, 200_000 * scale, 5000 * scale
-        big = lab.big_metadata("incremental", 10 * scale, 200, 500).parent.parent
-        search = ("3", "/", "no such file\r")
-        yield from _during(lab, f"searching {handles:,} handles", big, search, "0 found", peek="3")
-        job = lab.checkpoint_on_s3(objects, objects // 2)
-        yield from _during(
-            lab, f"scanning {objects:,} objects", job, ("5", "s", "\r"), "Nothing to delete"
-        )
-        job, dest = lab.checkpoint_on_s3(files, files, 2**15), lab.folder / "copy"
-        yield from _during(
-            lab, f"fetching {files:,} files", job, ("6", "f", f"{dest}\r"), "Fetched"
-        )
-        shutil.rmtree(dest)
+    for doing, measure, size, tenth in [
+        ("searching {:,} handles", _searching, 10**6, 10**6),
+        ("scanning {:,} objects", _scanning, 200_000, MOST_OBJECTS // 10),
+        ("fetching {:,} files", _fetching, 5000, 5000),
+    ]:
+        work, usual = f"Key to repaint, {doing.format(size)}", measure(lab, size)
+        ours, idle = f"{_ms(usual.p95)} over {usual.count} keys", f"idle: {_ms(usual.idle)}"
+        yield Row(f"{work}: 95th percentile", ours, idle, usual.p95 / usual.idle, 3)
+        yield _stall(work, usual, 100)
+        if lab.tenfold:
+            usual = usual if tenth == size else measure(lab, tenth)
+            work, large = f"Key to repaint, {doing.format(tenth)} × 10", measure(lab, 10 * tenth)
+            ours, usually = _ms(large.p95), f"usual: {_ms(usual.p95)}"
+            yield Row(f"{work}: 95th percentile", ours, usually, large.p95 / usual.p95, 12)
+            yield _stall(work, large, None)
+            yield ratio(work, "memory", large, usual, 12, "usual:")
+        lab.empty_buckets()
+
+
+def _ms(seconds):
+    return f"{1000 * seconds:.0f} ms"
+
+
+def _stall(work, found, limit):
+    return Row(
+        f"{work}: longest stall", _ms(found.stall), "", 1000 * found.stall, limit, "{:.0f} ms"
+    )

@@ -14,6 +14,7 @@ from tests.lab import servers
 from tests.lab.flink import LIBRARIES, Java
 
 JOB = "5f1c0de4a7b94e0c8d3a6b2f9e417c55"
+MOST_OBJECTS = 10**6  # twice as many would need more inodes than /dev/shm usually has
 
 
 def uuids(seed, count):

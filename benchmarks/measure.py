@@ -135,3 +135,8 @@ class Terminal:
     def memory(self):
         pages = Path(f"/proc/{self.popen.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGESIZE")
+
+    @property
+    def peak_memory(self):
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])

@@ -9,7 +9,7 @@ from functools import partial
 
 import requests
 
-from benchmarks.lab import JOB, metadata_naming, uuids
+from benchmarks.lab import JOB, MOST_OBJECTS, metadata_naming, uuids
 from benchmarks.latency import delayed
 from benchmarks.measure import CKPT_TUI, MB, Row, medians, ratio, run, tenfold
 from tests.lab.servers import BIN
@@ -67,8 +67,8 @@ def plan(lab):
     assert int(stock.out) == 200_001
     yield ratio(work, "cpu", _plan(job, 100_000), stock, 0.6, "boto3's paginator:")
     if lab.tenfold:
-        # Two million objects would need more inodes than /dev/shm usually has.
-        usual, large = (_plan(lab.checkpoint_on_s3(n, n // 2), n // 2) for n in (10**5, 10**6))
+        sizes = MOST_OBJECTS // 10, MOST_OBJECTS
+        usual, large = (_plan(lab.checkpoint_on_s3(n, n // 2), n // 2) for n in sizes)
         memory = large.memory / MB
         yield Row(
             "`clean` plan, 1,000,000 objects: memory",
