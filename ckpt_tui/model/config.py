@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 DEFAULT_HEARTBEAT_TIMEOUT = 50.0
@@ -46,8 +47,13 @@ class FlinkConfig:
 
     def over(self, other: "FlinkConfig") -> "FlinkConfig":
         """This config, with its gaps filled from a less trusted one."""
-        known = {name: value for name, value in vars(self).items() if value is not None}
-        return FlinkConfig(**vars(other) | known)
+        return _merged(self, other)
+
+
+@lru_cache(maxsize=2048)  # a fleet's configs are merged for each view, and seldom change
+def _merged(trusted: FlinkConfig, other: FlinkConfig) -> FlinkConfig:
+    known = {name: value for name, value in vars(trusted).items() if value is not None}
+    return FlinkConfig(**vars(other) | known)
 
 
 @dataclass(frozen=True)

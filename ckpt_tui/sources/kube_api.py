@@ -31,7 +31,7 @@ CONNECT_SECONDS = 5
 READ_SECONDS = 20
 # Each watch that ends on time proves that the connection is alive, however quiet the store is.
 WATCH_SECONDS = 5
-BURST_SECONDS = 0.4
+BURST_SECONDS = 0.8
 PAGE_SIZE = 100
 BUSY_PAUSES = (1.0, 2.0)  # before a read that got 429 is sent again
 EXPIRY_MARGIN = 10

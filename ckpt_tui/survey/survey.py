@@ -121,6 +121,9 @@ class Survey:
         progress.check()  # a source that was dropped meanwhile must not come back
         with self._lock:
             self._readings[probe] = reading
+            # Following a stale store would find files gone, and each time ask the server why.
+            fresh = reading.value.stores if reading.value and not reading.error else ()
+            self._stores |= {s.id: s for s in fresh if s.id in self._stores and not s.saved}
         return reading
 
     def readings(self) -> Readings:
