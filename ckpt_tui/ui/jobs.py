@@ -91,7 +91,7 @@ class JobsPane(Vertical):
         self._view = View((), 0)
         self._order = "HEALTH"
         self._chosen: str | None = None
-        self._placed = 0  # where `show` left the cursor
+        self._placed = 0  # where the cursor was last seen
         self._settled_at = time.monotonic() + SETTLE_SECONDS
 
     def compose(self) -> ComposeResult:
@@ -132,7 +132,7 @@ class JobsPane(Vertical):
     def hold(self) -> None:
         """While the first answers come in, the cursor is on the worst job. Then it stays put."""
         if selected := self.selected:
-            self._chosen = selected.job.key
+            self._chosen, self._placed = selected.job.key, self.rows.cursor
 
     @on(Rows.Moved)
     def _moved(self) -> None:

@@ -47,3 +47,16 @@ async def test_news_that_arrives_right_after_a_key_does_not_undo_it():
         jobs.rows.action_move(1)
         jobs.show(ui.dashboard.view)
         assert jobs.selected.job.cluster == "payments"
+
+
+async def test_news_does_not_undo_a_step_back_to_where_the_last_news_found_the_cursor():
+    async with demo() as ui:
+        await ui.sees("enrich-orders", "fraud-scores", "sessionize")
+        await ui.press("s")
+        jobs = ui.dashboard.jobs
+        await ui.until(lambda: jobs.selected.job.cluster == "orders")
+        jobs.rows.action_move(1)
+        jobs.hold()  # as its message does
+        jobs.rows.action_move(-1)
+        jobs.show(ui.dashboard.view)
+        assert jobs.selected.job.cluster == "orders"
