@@ -3,13 +3,29 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from ckpt_tui.model.errors import Missing, SourceError
 from ckpt_tui.model.location import Location
 from ckpt_tui.sources.local import LocalStorage, local_errors
 from ckpt_tui.sources.writers.storage import PARTIAL_SUFFIX, confine
+
+WRITE_BACK_BYTES = 8 * 2**20
+
+
+def _write_through(stream: BinaryIO, chunks: Iterable[bytes]) -> None:
+    written = handed_over = 0
+    for chunk in chunks:
+        written += stream.write(chunk)
+        if sys.platform == "linux" and written - handed_over >= WRITE_BACK_BYTES:
+            # The disk starts on it while more arrives, and so little is left for fsync.
+            os.posix_fadvise(stream.fileno(), handed_over, 0, os.POSIX_FADV_DONTNEED)
+            handed_over = written
+    stream.flush()
+    os.fsync(stream.fileno())
 
 
 class LocalWriter:
@@ -25,9 +41,7 @@ class LocalWriter:
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 try:
                     with open(os.open(partial, flags, 0o666, dir_fd=folder), "wb") as stream:
-                        stream.writelines(chunks)
-                        stream.flush()
-                        os.fsync(stream.fileno())
+                        _write_through(stream, chunks)
                     os.rename(partial, file.name, src_dir_fd=folder, dst_dir_fd=folder)
                 except BaseException:
                     with suppress(OSError):
