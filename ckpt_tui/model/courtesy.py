@@ -1,5 +1,6 @@
 """How background work keeps out of the dashboard's way, although they share one interpreter."""
 
+from functools import cache
 import gc
 import threading
 from collections.abc import Iterator
@@ -45,9 +46,16 @@ def give_way() -> None:
     LOOP_AWAKE.wait()
 
 
+@cache
+def _exempt_what_is_loaded() -> None:
+    """Widgets and clients stay for good, and would double the collection that follows the work."""
+    gc.freeze()
+
+
 @contextmanager
 def no_full_collections() -> Iterator[None]:
     """One would walk all that a large scan holds, and stop every thread meanwhile."""
+    _exempt_what_is_loaded()
     with _lock:
         _at_work.add(token := object())
         gc.set_threshold(*_USUAL[:2], _NEVER)
