@@ -116,17 +116,23 @@ def fetch(lab):
     def ours(job, count):
         return copying(count, *CKPT_TUI, "fetch", f"{job}/chk-1", dest, f"--workers={WORKERS}")
 
-    def rclones(job, count):
+    def rclones(job, count, *shell):
         remote = f":s3,provider=Minio,env_auth=true,endpoint='{lab.minio.url}':{job[5:]}/shared"
-        return copying(count, BIN / "rclone", "copy", f"--transfers={WORKERS}", remote, dest)
+        rclone = BIN / "rclone", "copy", f"--transfers={WORKERS}", remote, dest
+        return copying(count, *shell, *rclone)
 
     for work, count, size in [
         ("5,000 files of 32 KiB", 5000, 2**15),
         ("4 files of 256 MiB", 4, 2**28),
     ]:
         job = lab.checkpoint_on_s3(count, count, size)
-        usual, baseline = medians(partial(ours, job, count), partial(rclones, job, count))
+        usual, baseline, durable = medians(
+            partial(ours, job, count),
+            partial(rclones, job, count),
+            partial(rclones, job, count, "sh", "-c", '"$@" && sync', "sh"),
+        )
         yield ratio(f"`fetch`, {work}", "seconds", usual, baseline, 1.2, "rclone:")
+        yield ratio(f"`fetch`, {work}", "seconds", usual, durable, None, "rclone, then `sync`:")
         if lab.tenfold:
             large = ours(lab.checkpoint_on_s3(10 * count, 10 * count, size), 10 * count)
             yield from tenfold(f"`fetch`, {work}", large, usual)
