@@ -1,11 +1,14 @@
 """A page of ListObjectsV2. botocore's general parser would be most of the cost of a scan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
 from ckpt_tui.formats.lifecycle import ARCHIVE_CLASSES
+
+SLICE_BYTES = 2**15
 
 
 @dataclass(frozen=True)
@@ -16,10 +19,10 @@ class Page:
     token: str | None
 
 
-def decode_page(body: bytes) -> Page | None:
+def decode_page(body: bytes, check: Callable[[], None] = lambda: None) -> Page | None:
     """None unless it is a whole page."""
     try:
-        root = ElementTree.fromstring(body)
+        root = _parse(body, check)
         space, brace, name = root.tag.rpartition("}")
         space += brace
         truncated = root.findtext(space + "IsTruncated")
@@ -48,3 +51,13 @@ def decode_page(body: bytes) -> Page | None:
     return Page(
         objects, prefixes, truncated == "true", root.findtext(space + "NextContinuationToken")
     )
+
+
+def _parse(body: bytes, check: Callable[[], None]) -> ElementTree.Element:
+    """In slices, since no other thread runs while the parser does."""
+    parser = ElementTree.XMLParser()
+    for at in range(0, len(body), SLICE_BYTES):
+        check()
+        parser.feed(body[at : at + SLICE_BYTES])
+    root: ElementTree.Element = parser.close()
+    return root

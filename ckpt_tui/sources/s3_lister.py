@@ -26,9 +26,10 @@ def read_pages_ourselves(client: "S3Client") -> None:
     def take(
         response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object
     ) -> None:
+        if response_dict["status_code"] != 200:
+            return
         with COMPUTING:
-            give_way()
-            page = response_dict["status_code"] == 200 and decode_page(response_dict["body"])
+            page = decode_page(response_dict["body"], give_way)
         if page:
             customized_response_dict["Page"], response_dict["body"] = page, b"<ListBucketResult/>"
 
