@@ -1,10 +1,10 @@
 """How background work keeps out of the dashboard's way, although they share one interpreter."""
 
-from functools import cache
 import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 MOST_SECONDS = 0.5  # that work waits for the UI at a time
 _USUAL = gc.get_threshold()
