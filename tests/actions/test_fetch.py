@@ -112,7 +112,8 @@ def test_resuming_goes_on_with_the_successor_of_a_checkpoint_that_has_gone(
     with monkeypatch.context() as interrupted:
         interrupted.setattr(
             "ckpt_tui.actions.destination.Destination.finish",
-            lambda *a: signal.raise_signal(signal.SIGINT),
+            # Not the signal itself, which a run in the background ignores.
+            lambda *a: signal.default_int_handler(signal.SIGINT, None),
         )
         assert fetch(run, older, tmp_path / "dest").code == 130
     kept = set(older.files) & set(newer.files)
