@@ -56,7 +56,7 @@ def clean_report(plan: CleanPlan) -> Report:
         *_versioning_lines(plan),
         *strategy_lines(len(exclusive), sum(exclusive), len(plan.delete) - sum(exclusive)),
         *section("May be running", undecided, limit=3),
-        Line("Roots", f"{plan.roots:,} were read. {UNSEEN}"),
+        Line("Roots", f"{plan.roots:,} {'was' if plan.roots == 1 else 'were'} read. {UNSEEN}"),
     ]
     if plan.delete:
         return Report(question(plan), "warning", lines)
