@@ -8,6 +8,10 @@ from tests.live.test_cleaning import INCREMENTAL
 APPLY = ("--apply", "--yes", "--json")
 
 
+def all_tasks_run(flink):
+    return all(v["status"] == "RUNNING" for v in flink.get(f"/jobs/{flink.job_id}")["vertices"])
+
+
 def test_snapshots_through_the_service_proxy_and_then_an_empty_start(
     new_flink, kubernetes, run, tmp_path, monkeypatch
 ):
@@ -19,11 +23,7 @@ def test_snapshots_through_the_service_proxy_and_then_an_empty_start(
     namespace, port = flink.options["kubernetes.namespace"], urlsplit(flink.url).port
     deploy(kubernetes, namespace, flink_deployment("orders"))
     expose(kubernetes, namespace, "orders-rest", port, port)
-    until(
-        lambda: all(
-            v["status"] == "RUNNING" for v in flink.get(f"/jobs/{flink.job_id}")["vertices"]
-        )
-    )
+    until(lambda: all_tasks_run(flink))
 
     assert run("savepoint", flink.target, "--json").json["applied"] is False
     nowhere = run("savepoint", flink.url, *APPLY)
@@ -51,8 +51,11 @@ def test_snapshots_through_the_service_proxy_and_then_an_empty_start(
 
     flink.cancel()  # which removes its HA data, and leaves that checkpoint
     flink.kill()
-    flink.start(**{"execution.checkpointing.interval": "1s"})
+    # One checkpoint only: with more, this run would soon reach the id of the one that was left.
+    flink.start()
     assert flink.restored_totals() == [0, 0]
+    until(lambda: all_tasks_run(flink))
+    assert run("checkpoint", flink.target, *APPLY).code == 0
     flink.wait_for_checkpoint(1)
     ran = run("status", flink.target, "--json")
     assert (ran.code, ran.codes) == (1, ["state-not-restored"])
