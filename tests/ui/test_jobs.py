@@ -38,12 +38,18 @@ async def test_hostile_names_are_shown_as_text():
         await ui.sees("[/oops]\\x1b[2J")
 
 
+async def sorted_by_cluster(ui):
+    """The jobs pane, with its cursor on "orders"."""
+    await ui.sees("enrich-orders", "fraud-scores", "sessionize")
+    await ui.press("s")
+    jobs = ui.dashboard.jobs
+    await ui.until(lambda: jobs.selected.job.cluster == "orders")
+    return jobs
+
+
 async def test_news_that_arrives_right_after_a_key_does_not_undo_it():
     async with demo() as ui:
-        await ui.sees("enrich-orders", "fraud-scores", "sessionize")
-        await ui.press("s")
-        jobs = ui.dashboard.jobs
-        await ui.until(lambda: jobs.selected.job.cluster == "orders")
+        jobs = await sorted_by_cluster(ui)
         jobs.rows.action_move(1)
         jobs.show(ui.dashboard.view)
         assert jobs.selected.job.cluster == "payments"
@@ -51,10 +57,7 @@ async def test_news_that_arrives_right_after_a_key_does_not_undo_it():
 
 async def test_news_does_not_undo_a_step_back_to_where_the_last_news_found_the_cursor():
     async with demo() as ui:
-        await ui.sees("enrich-orders", "fraud-scores", "sessionize")
-        await ui.press("s")
-        jobs = ui.dashboard.jobs
-        await ui.until(lambda: jobs.selected.job.cluster == "orders")
+        jobs = await sorted_by_cluster(ui)
         jobs.rows.action_move(1)
         jobs.hold()  # as its message does
         jobs.rows.action_move(-1)
