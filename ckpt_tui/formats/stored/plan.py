@@ -1,5 +1,6 @@
 """A saved plan to clean. It can only narrow what a fresh plan deletes, so it is safe to edit."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -61,12 +62,13 @@ def encode_plan(plan: SavedPlan) -> Iterator[bytes]:
 def decode_plan(chunks: Iterable[bytes]) -> SavedPlan:
     """Decode a plan as it is read, since its text takes four times the memory of its list."""
     with format_errors("plan"):
-        fields: dict[str, Any] = {}
-        for key, value in iter_members(chunks, long="delete"):
-            if key == "delete" and {"format", "version"} <= fields.keys():
-                require_envelope("plan", VERSION, fields)  # a later version's list may differ
-            fields[key] = _deletions(value) if key == "delete" else value
+        fields: dict[str, Any] = {
+            key: _deletions(value) if key == "delete" else value
+            for key, value in iter_members(chunks, long="delete")
+        }
         require_envelope("plan", VERSION, fields)
+        if isinstance(fields["delete"], Exception):
+            raise fields["delete"]
         before = fields["ended_before_s"]
         options = CleanOptions(
             _seconds(fields["min_age_s"]),
@@ -88,10 +90,18 @@ def decode_plan(chunks: Iterable[bytes]) -> SavedPlan:
         return SavedPlan(targets, maps, kube_context, options, fields["delete"], context, folders)
 
 
-def _deletions(items: Iterable[Any]) -> Deletions:
+def _deletions(items: object) -> Deletions | Exception:
+    """Return the list, or what is wrong with it. A later version's list may differ, and where an
+    editor has sorted the keys, the version comes after the list."""
     deletions, split = Deletions(), Splitter(PathMap())
+    if not isinstance(items, Iterator):
+        return TypeError()
     for item in items:
-        deletions.add(*split(item["path"]), int(item["size"]), str(item["reason"]))
+        try:
+            deletions.add(*split(item["path"]), int(item["size"]), str(item["reason"]))
+        except Exception as error:
+            deque(items, maxlen=0)  # reads on to the next key
+            return error
     return deletions
 
 

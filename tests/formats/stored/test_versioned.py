@@ -41,10 +41,21 @@ def test_a_bad_edit_is_named(old, new, message):
         decode_plan([sample("plan").replace(old, new).encode()])
 
 
-def test_a_later_version_is_named_whatever_its_list_holds():
-    later = sample("plan").replace('"version": 1', '"version": 99').replace('"path"', '"name"')
+@pytest.mark.parametrize("sort_keys", [False, True])
+@pytest.mark.parametrize("delete", [[{"name": "a"}, {"name": "b"}], ["a", "b"], {"a": 1}, 7, None])
+def test_a_later_version_is_named_whatever_its_list_holds(delete, sort_keys):
+    later = json.loads(sample("plan")) | {"version": 99, "delete": delete}
     with pytest.raises(FormatError, match="version 99"):
-        decode_plan([later.encode()])
+        decode_plan([json.dumps(later, sort_keys=sort_keys).encode()])
+
+
+@pytest.mark.parametrize("sort_keys", [False, True])
+@pytest.mark.parametrize("bad", [{"name": "a"}, "a", None])
+def test_one_bad_item_refuses_the_whole_plan(bad, sort_keys):
+    plan = json.loads(sample("plan"))
+    plan["delete"] = [*plan["delete"], bad, *plan["delete"]]
+    with pytest.raises(FormatError, match="not a whole"):
+        decode_plan([json.dumps(plan, sort_keys=sort_keys).encode()])
 
 
 STORE = {"kind": "kubernetes", "scope": "default", "cluster": "orders", "job_id": "0" * 32}
