@@ -6,7 +6,7 @@ The command line runs one inline, and the dashboard runs it in a worker process.
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from ckpt_tui.discovery.targets import PathTarget, Target
 from ckpt_tui.model.command import Aim
@@ -75,18 +75,28 @@ class Operation(Protocol[R]):
 Reported = TypeVar("Reported", bound=Result)
 
 
+@dataclass(frozen=True)
+class WithReport(Generic[Reported]):
+    """Runs an operation and builds its report, which for a large plan is heavy work too."""
+
+    operation: Operation[Reported]
+
+    @property
+    def scope(self) -> Scope:
+        return self.operation.scope
+
+    def words(self) -> Sequence[object]:
+        return self.operation.words()
+
+    def run(self, clients: "Clients", progress: Progress) -> tuple[Reported, Report]:
+        result = self.operation.run(clients, progress)
+        return result, result.report()
+
+
 def run_and_close(operation: Operation[R], clients: "Clients", progress: Progress) -> R:
     """Run an operation in a worker process, whose clients serve no other."""
     with closing(clients):
         return operation.run(clients, progress)
-
-
-def run_and_report(
-    operation: Operation[Reported], clients: "Clients", progress: Progress
-) -> tuple[Reported, Report]:
-    """Run an operation and build its report, which for a large plan is heavy work too."""
-    result = run_and_close(operation, clients, progress)
-    return result, result.report()
 
 
 def command_line(operation: Operation[object], *more: str) -> str:

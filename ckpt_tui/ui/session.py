@@ -12,7 +12,7 @@ from ckpt_tui.model.errors import CkptError
 from ckpt_tui.model.job import Job
 from ckpt_tui.model.report import Report
 from ckpt_tui.monitor.monitor import DashboardCore, Monitor
-from ckpt_tui.operations.operation import Operation, Result, Scope, run_and_close, run_and_report
+from ckpt_tui.operations.operation import Operation, Result, Scope, WithReport, run_and_close
 from ckpt_tui.runtime.progress import Progress
 from ckpt_tui.runtime.worker import Worker, WorkerBug
 from ckpt_tui.snapshots.browse import Browser
@@ -63,7 +63,7 @@ class Session:
 
         def work(progress: Progress) -> tuple[R, Report]:
             with closing(Worker(self._core.worker_setup(operation.scope.settings))) as worker:
-                return worker.run(partial(run_and_report, operation), progress)
+                return worker.run(partial(run_and_close, WithReport(operation)), progress)
 
         self.activity.start(Action(title, work, ended, repeatable))
 

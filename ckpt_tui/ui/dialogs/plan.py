@@ -12,7 +12,7 @@ from textual.widgets import Input
 from ckpt_tui.model.errors import CkptError
 from ckpt_tui.model.report import Report
 from ckpt_tui.operations.gate import Apply, Plan, not_named
-from ckpt_tui.operations.operation import Operation, Result
+from ckpt_tui.operations.operation import Operation, Result, WithReport
 from ckpt_tui.runtime.progress import Progress
 from ckpt_tui.ui.clipboard import copy
 from ckpt_tui.ui.content import Span
@@ -84,19 +84,19 @@ class PlanDialog(Dialog[Apply[Result] | None]):
     def _plan_soon(self) -> None:
         self._stop_planning()
         if isinstance(self._source, Plan):
-            self._show(self._source)
+            self._show(self._source, self._source.report())
         else:
-            self._show(Report("Planning…", ""))
+            self._show(None, Report("Planning…", ""))
             self.set_timer(TYPING_SECONDS, partial(self._start_planning, self._source, self._edits))
 
     def _start_planning(self, planning: Planning, edits: int) -> None:
-        def done(outcome: Plan[Result] | Report) -> None:
+        def done(outcome: tuple[Plan[Result] | None, Report]) -> None:
             if edits == self._edits:
                 self._planning = None
-                self._show(outcome)
+                self._show(*outcome)
 
         def failed(error: CkptError) -> None:
-            done(Report(str(error), "unknown"))
+            done((None, Report(str(error), "unknown")))
 
         if edits != self._edits:
             return
@@ -105,15 +105,15 @@ class PlanDialog(Dialog[Apply[Result] | None]):
         except CkptError as error:
             failed(error)
         else:
-            self._planning = self._session.ask(self, operation, done, failed)
+            self._planning = self._session.ask(self, WithReport(operation), done, failed)
 
     def _show_progress(self) -> None:
         if self._planning:
             self._view.show(Report(f"Planning… {self._planning.stage}", ""))
 
-    def _show(self, outcome: Plan[Result] | Report) -> None:
-        plan = self.plan = outcome if isinstance(outcome, Plan) else None
-        self._view.show(outcome.report() if isinstance(outcome, Plan) else outcome)
+    def _show(self, plan: Plan[Result] | None, report: Report) -> None:
+        self.plan = plan
+        self._view.show(report)
         self._complaint.say("")
         if not plan:
             self._command.show([])

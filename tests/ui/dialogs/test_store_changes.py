@@ -37,6 +37,15 @@ async def test_compacting_rescues_an_overflowing_job():
         await ui.sees("▲ warning")
 
 
+async def test_the_report_of_a_plan_is_built_in_the_worker(monkeypatch):
+    # It decodes the whole pack. A worker is another process, which this patch does not reach.
+    monkeypatch.setattr("ckpt_tui.compact.change.StorePlan.report", None)
+    async with demo(ORDERS) as ui:
+        await ui.open("Store")
+        await ui.press("c")
+        await ui.sees("Pack 2 entries", "10 unpacked and 2 packed")
+
+
 async def test_without_write_it_shows_the_plan_and_the_command():
     async with demo(ORDERS) as ui:
         await ui.open("Store")
