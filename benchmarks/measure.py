@@ -86,10 +86,10 @@ def run(*command, env=None):
         return Usage(*map(float, figures.read().split()), printed)
 
 
-def medians(*works, times=3):
+def medians(*works, times=3, key=None):
     """Each in turn, so that a busy moment hits all alike."""
     rounds = [[work() for work in works] for _ in range(times)]
-    return [sorted(runs)[times // 2] for runs in zip(*rounds, strict=True)]
+    return [sorted(runs, key=key)[times // 2] for runs in zip(*rounds, strict=True)]
 
 
 class Terminal:

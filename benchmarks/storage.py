@@ -3,12 +3,13 @@
 import json
 import re
 import sys
+from operator import attrgetter
 
 import requests
 
 from benchmarks.lab import JOB, MOST_OBJECTS, uuids
 from benchmarks.latency import delayed
-from benchmarks.measure import CKPT_TUI, Row, megabytes, ratio, run, tenfold
+from benchmarks.measure import CKPT_TUI, Row, medians, megabytes, ratio, run, tenfold
 from tests.lab.servers import BIN
 
 ENDED = ("--ended", JOB, "--min-age=0s")
@@ -35,9 +36,14 @@ def plan_of(job, orphans):
 def plan(lab):
     """Half of the objects are live, and half are orphans."""
     work, job = "`clean` plan, 200,000 objects", lab.checkpoint_on_s3(200_000, 100_000)
-    listed = run(BIN / "rclone", "lsf", "--format=pst", "--use-server-modtime", lab.remote(job))
-    assert listed.out.count(b"\n") == 200_000
-    yield ratio(work, "cpu", plan_of(job, 100_000), listed, 1, "rclone, only listing:")
+
+    def rclones():
+        usage = run(BIN / "rclone", "lsf", "--format=pst", "--use-server-modtime", lab.remote(job))
+        assert usage.out.count(b"\n") == 200_000
+        return usage
+
+    planned, listed = medians(lambda: plan_of(job, 100_000), rclones, key=attrgetter("cpu"))
+    yield ratio(work, "cpu", planned, listed, 1, "rclone, only listing:")
     if lab.tenfold:
         sizes = MOST_OBJECTS // 10, MOST_OBJECTS
         usual, large = (plan_of(lab.checkpoint_on_s3(n, n // 2), n // 2) for n in sizes)
